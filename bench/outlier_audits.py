@@ -1,0 +1,47 @@
+"""What auditing and outsourcing cost, beside mining and beside a plain signed copy."""
+
+import tempfile
+from pathlib import Path
+
+import duckdb
+
+import dbaudit
+from bench.harness import best_time, header, row, wanted
+from bench.outlier_jobs import jobs, mixture, radius
+
+MIXTURES = (("1M x 8", 1_000_000, 8, 0.999), ("100k x 64", 100_000, 64, 0.99), ("1M x 8, p = 0.8", 1_000_000, 8, 0.8))
+
+
+def audit(name, table, p, d):
+    mining, found = best_time(lambda: dbaudit.outliers.mine(table, p=p, d=d), runs=15)
+    checking, _ = best_time(lambda: dbaudit.outliers.check(table, found, p=p, d=d), runs=15)
+    row(name, mining, checking, f"{mining / checking:.2f}x")
+
+
+def outsourcing(table, p):
+    d = radius(table, p)
+    columns = table.column_names[1:]
+    bits = " || ".join(f"{name}::BIT::BLOB" for name in columns)
+
+    def copy():
+        with tempfile.TemporaryDirectory() as place:
+            signed = duckdb.from_arrow(table).select(f"sha256({bits}) AS tag, {', '.join(columns)}")
+            signed.to_parquet(f"{place}/copy.parquet")
+
+    def outsource():
+        with tempfile.TemporaryDirectory() as place:
+            where = {"output": Path(place) / "job", "db": Path(place) / "ledger.duckdb"}
+            dbaudit.outliers.outsource(table, p=p, d=d, all_columns=True, job="job", **where)
+
+    copying, ours = best_time(copy, budget=10)[0], best_time(outsource, budget=15)[0]
+    row(f"1M x 8, p = {p}", copying, ours, f"{ours / copying:.2f}x")
+
+
+if __name__ == "__main__":
+    header("Table", "mine (s)", "check, sampled (s)", "mine / check")
+    for job in jobs(MIXTURES):
+        audit(*job)
+    if wanted("outsource"):
+        header("Table", "Copy with a sha256 a row (s)", "outsource (s)", "Ratio")
+        for share in (0.999, 0.8):
+            outsourcing(mixture(1_000_000, 8), share)

@@ -1,0 +1,36 @@
+"""Outsource data mining and prove the answer right or wrong."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dbaudit.errors import AnswerRejected, Error, InputError, UnfinishedError
+
+if TYPE_CHECKING:
+    from dbaudit import jobs, outliers
+    from dbaudit.exchange import answer, verify
+    from dbaudit.hosting import install, register
+
+__version__ = "0.1.0"
+__all__ = [
+    "AnswerRejected",
+    "Error",
+    "InputError",
+    "UnfinishedError",
+    "answer",
+    "install",
+    "jobs",
+    "outliers",
+    "register",
+    "verify",
+]
+
+_HOMES = {"answer": "exchange", "verify": "exchange", "install": "hosting", "register": "hosting"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `import dbaudit` does not wait for Numba."""
+    if name in _HOMES:
+        return getattr(import_module(f"dbaudit.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"dbaudit.{name}")
+    raise AttributeError(f"module 'dbaudit' has no attribute {name!r}")

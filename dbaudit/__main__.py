@@ -1,0 +1,3 @@
+from dbaudit.cli.main import run
+
+run()

@@ -1,0 +1,101 @@
+"""The `dbaudit` command, and its exit statuses."""
+
+import sys
+import traceback
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+import dbaudit
+from dbaudit.cli import jobs, outliers
+from dbaudit.cli import options as o
+from dbaudit.cli.meter import metered
+
+app = Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(outliers.app, name="outliers")
+app.add_typer(jobs.app, name="jobs")
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"dbaudit {dbaudit.__version__}")
+        raise Exit
+
+
+@app.callback()
+def main(version: Annotated[bool, Option("--version", callback=_version, help="Print the version.")] = False) -> None:
+    """Outsource data mining and prove the answer right or wrong.
+
+    Exit status: 0 done or accepted, 1 answer rejected, 2 bad usage or input, 3 could not finish.
+    """
+
+
+@app.command()
+def answer(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="The job folder that the owner sent.")],
+    output: o.Output = None,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """As the provider: mine a job folder and write the answer."""
+    from dbaudit.cli import presenting
+
+    presenting.check_output(output, force, folder / "data.parquet", folder / "request.json")
+    presenting.result(dbaudit.answer(folder), "rows", output, json)
+
+
+@app.command()
+def verify(
+    job: o.JobName,
+    answer: o.Answer,
+    output: o.Output = None,
+    level: Annotated[str, Option(metavar="decoys|sampled|exact", help="How much to prove of outliers.")] = "sampled",
+    risk: o.Risk = 1e-9,
+    repair: Annotated[bool, Option("--repair", help="Write the exact result even if the answer is wrong.")] = False,
+    answer_table: o.AnswerTable = None,
+    db: o.Db = o.LEDGER,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """As the owner: audit a provider's answer and recover the result."""
+    from dbaudit.cli import presenting
+
+    presenting.check_output(output, force, answer, db)
+    presenting.audit(
+        lambda: dbaudit.verify(job, answer, db=db, answer_table=answer_table, level=level, risk=risk, repair=repair),
+        json,
+        output,
+    )
+
+
+@app.command()
+def install(database: Annotated[Path, Argument(metavar="DATABASE", help="A DuckDB file, new or not.")]) -> None:
+    """Store the macros, a ledger and a key in a DuckDB file, for use from any DuckDB shell."""
+    from dbaudit.report import terminal
+
+    dbaudit.install(database)
+    terminal.say(f"Installed in {database}. Whoever can read this file holds its key and its jobs' secrets.")
+
+
+@app.command()
+def demo() -> None:
+    """Run the whole round trip on made-up data, with one honest and several cheating providers."""
+    from dbaudit.cli.demo import play
+
+    play()
+
+
+def run() -> None:
+    """Python's own status for a crash is 1, which here means that an answer was rejected."""
+    try:
+        with metered():
+            app()
+    except (dbaudit.Error, OSError, MemoryError) as error:
+        from dbaudit.report.terminal import printable
+
+        print(f"dbaudit: {printable(str(error) or 'out of memory')}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, dbaudit.InputError) else 3)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(3)

@@ -1,0 +1,35 @@
+"""Everything dbaudit raises."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dbaudit.report.audit import Report
+
+
+class Error(Exception):
+    """The base of all dbaudit's errors."""
+
+
+class InputError(Error, ValueError):
+    """An argument or input cannot be used. Nothing was changed."""
+
+
+class UnfinishedError(Error):
+    """The input was fine but the work could not be done, as on a full disk or a locked ledger."""
+
+
+class AnswerRejected(Error):
+    """The answer is wrong; `report` holds the proof."""
+
+    def __init__(self, report: "Report") -> None:
+        super().__init__(report)
+        self.report = report
+
+    def __str__(self) -> str:
+        return "the answer is rejected: " + ", ".join(f"{f.code} ({f.count})" for f in self.report.findings)
+
+
+def require_choice(option: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{option} must be {', '.join(choices[:-1])} or {choices[-1]}, not {value!r}")

@@ -1,0 +1,126 @@
+"""Finding a table's columns by name, and giving those read from text their types."""
+
+import difflib
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbaudit.errors import InputError
+from dbaudit.io.delimited import SEPARATOR
+
+_WHOLE = r"^(0|-?[1-9]\d{0,17})$"
+_SPECIAL = r"(?i:nan|[+-]?inf(inity)?)"
+_GROUPING = " '\u00a0\u202f"
+
+
+def find(table: pa.Table, *names: str) -> str | None:
+    """The first of `names` that the table has, in the table's spelling. Case and outer spaces do not matter."""
+    for name in names:
+        matches = [own for own in table.column_names if own == name] or [
+            own for own in table.column_names if own.strip().lower() == name.strip().lower()
+        ]
+        if len(matches) > 1:
+            raise InputError(f"{len(matches)} columns are called {name!r}; rename all but one")
+        if matches:
+            return str(matches[0])
+    return None
+
+
+def require(table: pa.Table, name: str, advice: str = "") -> str:
+    if (found := find(table, name)) is not None:
+        return found
+    close = difflib.get_close_matches(name, table.column_names, 1)
+    hint = f"did you mean {close[0]!r}?" if close else f"the columns are {', '.join(table.column_names[:20])}"
+    raise InputError(f"there is no column {name!r}{advice}; {hint}")
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+
+
+def untyped(table: pa.Table) -> bool:
+    return SEPARATOR in (table.schema.metadata or {})
+
+
+def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A column without dictionary or view encoding."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
+
+
+def _all_match(column: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(column, pattern), min_count=0).as_py())
+
+
+def as_labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text as integers only if that keeps every spelling, so that 007 and 7 stay apart."""
+    return column.cast(pa.int64()) if _all_match(pc.unique(column), _WHOLE) else column
+
+
+def labels(table: pa.Table, name: str) -> pa.ChunkedArray:
+    """A column of ids or items."""
+    return as_labels(pc.utf8_trim_whitespace(table[name])) if untyped(table) else plain(table[name])
+
+
+def _pattern(point: str) -> str:
+    group = f"[{',' if point == '.' else '.'}{_GROUPING}]"
+    digits = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
+    return rf"^([+-]?({digits}([{point}]\d*)?|[{point}]\d+)([eE][+-]?\d+)?|{_SPECIAL})$"
+
+
+def _decimal_mark(texts: dict[str, pa.ChunkedArray], separator: str) -> str:
+    """The one decimal mark that all the columns can be read with."""
+    misfits = {}
+    for point in ".,":
+        for name, column in texts.items():
+            row = pc.index(pc.match_substring_regex(column, _pattern(point)), False).as_py()
+            if row >= 0:
+                misfits[point] = (row, list(texts).index(name), name, column[row].as_py())
+                break
+        if point == "." and not misfits and separator == "," and not _first_with(texts, ","):
+            return "."
+    if len(misfits) == 2:
+        row, _, name, value = max(misfits.values(), key=lambda misfit: (misfit[1], misfit[0]))
+        raise InputError(
+            f"column {name!r} has {value[:40]!r} in row {row + 1}, which is not a number written like the others; "
+            "fix it, or leave the column out with --exclude"
+        )
+    if misfits:
+        return "," if "." in misfits else "."
+    # Every mark is followed by three digits. That settles nothing, unless it is the separator's usual companion.
+    usual, unusual = ",." if separator == ";" else ".,"
+    if doubt := _first_with(texts, unusual):
+        raise InputError(
+            f"column {doubt[0]!r} has {doubt[1]!r}, where {unusual!r} could mark decimals or thousands; "
+            "save the file with commas between fields, decimal points and no thousands separators"
+        )
+    return usual
+
+
+def _first_with(texts: dict[str, pa.ChunkedArray], mark: str) -> tuple[str, str] | None:
+    for name, column in texts.items():
+        if (row := pc.index(pc.match_substring(column, mark), True).as_py()) >= 0:
+            return name, column[row].as_py()
+    return None
+
+
+def numbers(table: pa.Table, names: Sequence[str]) -> list[pa.ChunkedArray]:
+    """Columns that are meant to be numbers. Those from text become int64, float64 or boolean."""
+    if not untyped(table):
+        return [plain(table[name]) for name in names]
+    done, texts = {}, {}
+    for name in names:
+        column = pc.utf8_trim_whitespace(table[name])
+        if _all_match(column, r"^-?\d{1,18}$"):
+            done[name] = column.cast(pa.int64())
+        elif _all_match(column, "(?i)^(true|false)$"):
+            done[name] = column.cast(pa.bool_())
+        else:
+            texts[name] = pc.replace_substring(column, "\u2212", "-")
+    point = _decimal_mark(texts, table.schema.metadata[SEPARATOR].decode())
+    for name, column in texts.items():
+        bare = pc.replace_substring_regex(column, f"[{',' if point == '.' else '.'}{_GROUPING}]", "")
+        done[name] = pc.replace_substring(bare, ",", ".").cast(pa.float64())
+    return [done[name] for name in names]

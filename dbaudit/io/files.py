@@ -1,0 +1,102 @@
+"""Files and folders of part files, by format."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dbaudit.errors import InputError
+from dbaudit.io import databases, delimited
+
+_COMPRESSED = (".gz", ".bz2", ".zst")
+
+
+def extension(path: Path) -> str:
+    """The format's extension, in lower case and under any compression."""
+    name = Path(path.name.lower())
+    return name.with_suffix("").suffix if name.suffix in _COMPRESSED else name.suffix
+
+
+def parts(path: Path) -> list[Path]:
+    """The file itself, or the data files of a folder as Spark and DuckDB write them."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    if not path.is_dir():
+        return [path]
+    found = sorted(
+        part
+        for part in path.rglob("*")
+        if part.is_file() and not any(name.startswith(("_", ".")) for name in part.relative_to(path).parts)
+    )
+    if len(kinds := sorted({extension(part) for part in found})) != 1:
+        raise InputError(f"{path} must hold part files of one format; it has {', '.join(kinds) or 'none'}")
+    return found
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file in whatever goes wrong while reading it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (OSError, ValueError, RecursionError, OverflowError, pa.ArrowException) as error:
+        raise InputError(f"cannot read {path}: {str(error).partition(chr(10))[0]}") from error
+
+
+def text(path: Path) -> str:
+    """A text file's content, with every kind of line ending as a newline."""
+    from charset_normalizer import from_bytes
+
+    with pa.input_stream(path) as stream:
+        content = stream.read()
+    decoded = from_bytes(
+        content, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], threshold=1.0, preemptive_behaviour=False
+    ).best()
+    if decoded is None or "\0" in str(decoded):
+        raise InputError("this is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV (UTF-8) or Parquet")
+    return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def is_text(path: Path) -> bool:
+    with reading(path):
+        return extension(path) not in (".parquet", ".pq", ".json", ".jsonl", ".ndjson") and not databases.engine_of(path)
+
+
+def _read_json(content: str) -> pa.Table:
+    lines = content.split("\n")
+    records = json.loads(content) if content.lstrip()[:1] == "[" else [json.loads(line) for line in lines if line.strip()]
+    if not all(isinstance(record, dict) for record in records):
+        raise InputError("JSON must be a list of objects, or one object a line")
+    names = dict.fromkeys(name for record in records for name in record)
+    return pa.table({name: [record.get(name) for record in records] for name in names})
+
+
+def _read_part(path: Path, table: str | None, expect: Sequence[str]) -> pa.Table:
+    plain = is_text(path)
+    with reading(path):
+        if databases.engine_of(path):
+            return databases.read_file(path, table)
+        if table:
+            raise InputError(f"a table name ({table!r}) goes only with a DuckDB or SQLite file")
+        if plain:
+            return delimited.parse(text(path), expect)
+        if extension(path) in (".parquet", ".pq"):
+            with pq.ParquetFile(path) as parquet:
+                return parquet.read()
+        records = _read_json(text(path))
+        return records if records.num_columns else pa.table(dict.fromkeys(expect[:1], pa.array([], pa.string())))
+
+
+def read(path: Path, table: str | None = None, expect: Sequence[str] = ()) -> pa.Table:
+    found = parts(path)
+    if len(found) == 1:
+        return _read_part(found[0], table, expect)
+    tables = [_read_part(part, table, expect) for part in found if part.stat().st_size]
+    with reading(path):
+        if len({frozenset(part.column_names) for part in tables}) != 1:
+            raise InputError("the part files do not all have the same columns")
+        return pa.concat_tables(tables, promote_options="permissive")

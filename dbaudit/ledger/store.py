@@ -1,0 +1,189 @@
+"""The ledger: the only code that reads or writes its tables."""
+
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from dbaudit import macros
+from dbaudit.errors import InputError
+from dbaudit.io import outputs
+from dbaudit.io.sources import Connection, Source
+from dbaudit.report.audit import Report
+
+FORMAT = 1
+DEFAULT = "audits.duckdb"
+
+_SNAPSHOTS = {"outliers": ("dbaudit_rows",)}  # the tables that hold each task's part of a job
+
+
+def fresh_key() -> pa.Table:
+    """The table dbaudit_ledger, with a new key from the operating system."""
+    return pa.table({"format": [FORMAT], "key": [secrets.token_bytes(32)]})
+
+
+@dataclass(frozen=True, repr=False)
+class Job:
+    """One row of dbaudit_jobs."""
+
+    row: pa.Table
+
+    @property
+    def name(self) -> str:
+        return str(self.row["name"][0].as_py())
+
+    @property
+    def task(self) -> str:
+        return str(self.row["task"][0].as_py())
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        return dict(json.loads(self.row["spec"][0].as_py()))
+
+    def facts(self) -> dict[str, Any]:
+        created = self.row["created"][0].as_py().isoformat(" ", "seconds")
+        return {"job": self.name, "task": self.task, "created": created}
+
+
+class Ledger:
+    def __init__(self, con: duckdb.DuckDBPyConnection, path: Path | None = None) -> None:
+        self._con, self._path = con, path
+
+    def exists(self) -> bool:
+        found = self._con.execute(
+            "FROM duckdb_tables() WHERE table_name = 'dbaudit_ledger'"
+            " AND database_name = current_database() AND schema_name = current_schema()"
+        ).fetchall()
+        if found and any(row[0] > FORMAT for row in self._con.execute("SELECT format FROM dbaudit_ledger").fetchall()):
+            raise InputError("this ledger comes from a newer dbaudit; upgrade to open it")
+        return bool(found)
+
+    def in_transaction(self) -> bool:
+        """Whether the caller has a transaction open. Trying BEGIN would abort it."""
+        first, second = (self._con.execute("SELECT txid_current()").fetchall() for _ in range(2))
+        return first == second
+
+    def install(self) -> None:
+        with self._transaction():
+            self._create()
+            self._con.execute(macros.script([*macros.STANDALONE, *macros.WITH_LEDGER]))
+
+    def own(self, source: Source, table: str | None, con: Connection | None) -> tuple[Source, str | None, Any]:
+        """(source, table, con) for reading an input, which may be a table in the ledger's own, already open, file."""
+        if table and self._path and isinstance(source, str | os.PathLike) and outputs.same(Path(source), self._path):
+            return table, None, self._con
+        return source, table, con
+
+    def require_free(self, name: str) -> None:
+        if self.exists() and self._select("dbaudit_jobs", "name", name).num_rows:
+            raise InputError(f"the job name {name!r} is in use; choose another, or run: dbaudit jobs drop")
+
+    def add(self, job: Job, snapshot: dict[str, pa.Table]) -> None:
+        with self._transaction():
+            self._create()
+            self.require_free(job.name)
+            for name, table in {"dbaudit_jobs": job.row, **snapshot}.items():
+                self._insert(name, table)
+
+    def job(self, name: str) -> Job:
+        if not self.exists() or not (row := self._select("dbaudit_jobs", "name", name)).num_rows:
+            raise InputError(f"there is no job named {name!r} in this ledger; `dbaudit jobs` lists those there are")
+        return Job(row)
+
+    def tables(self, job: Job) -> dict[str, pa.Table]:
+        """The ledger as the macros need to see it for this job."""
+        snapshot = {name: self._select(name, "job", job.name) for name in _SNAPSHOTS[job.task]}
+        return {"dbaudit_ledger": fresh_key(), "dbaudit_jobs": job.row, **snapshot}
+
+    def record(self, report: Report) -> None:
+        """Keep a verdict, unless the ledger is open only for reading."""
+        if self._con.execute("FROM duckdb_databases() WHERE database_name = current_database() AND readonly").fetchall():
+            return
+        totals = json.dumps({finding.code: finding.count for finding in report.findings})
+        verdict = [report.job, datetime.now(UTC).replace(tzinfo=None), report.verdict, report.level, totals]
+        self._con.execute("INSERT INTO dbaudit_verdicts VALUES (" + ", ".join(map(macros.literal, verdict)) + ")")
+
+    def verdicts(self, name: str) -> list[dict[str, Any]]:
+        rows = self._select("dbaudit_verdicts", "job", name).drop_columns("job").sort_by("checked").to_pylist()
+        return [
+            row | {"checked": row["checked"].isoformat(" ", "seconds"), "findings": json.loads(row["findings"])}
+            for row in rows
+        ]
+
+    def overview(self) -> pa.Table:
+        if not self.exists():
+            raise InputError("this database holds no ledger; name the right one with --db")
+        return self._con.sql(
+            "SELECT name, task, date_trunc('second', created) AS created,"
+            " coalesce((SELECT min(verdict) FROM dbaudit_verdicts WHERE job = name), 'pending') AS status"
+            " FROM dbaudit_jobs j ORDER BY j.created"
+        ).to_arrow_table()
+
+    def drop(self, name: str) -> None:
+        with self._transaction():
+            for table in (*_SNAPSHOTS[self.job(name).task], "dbaudit_verdicts"):
+                self._con.execute(f"DELETE FROM {table} WHERE job = {macros.literal(name)}")
+            self._con.execute(f"DELETE FROM dbaudit_jobs WHERE name = {macros.literal(name)}")
+
+    def _create(self) -> None:
+        if not self.exists():
+            self._con.execute(macros.script(["ledger"]))
+            self._insert("dbaudit_ledger", fresh_key())
+
+    def _select(self, table: str, column: str, value: str) -> pa.Table:
+        return self._con.sql(f"FROM {table} WHERE {column} = {macros.literal(value)}").to_arrow_table()
+
+    def _insert(self, name: str, table: pa.Table) -> None:
+        self._con.from_arrow(table).insert_into(name)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        """All or nothing: in the caller's transaction if there is one, else in one of our own."""
+        if self.in_transaction():
+            yield
+            return
+        self._con.begin()
+        try:
+            yield
+        except BaseException:
+            self._con.rollback()
+            raise
+        self._con.commit()
+
+
+def locate(con: Connection | None, db: str | os.PathLike[str] | None) -> Path | None:
+    """The ledger's file, or None if the ledger is in the caller's connection."""
+    return None if con is not None and db is None else Path(db or DEFAULT)
+
+
+@contextmanager
+def opened(con: Connection | None, db: str | os.PathLike[str] | None, *, create: bool = False) -> Iterator[Ledger]:
+    """The ledger in the file `db`, else in the borrowed connection `con`, else in the default file."""
+    path = locate(con, db)
+    if path is None:
+        if not isinstance(con, duckdb.DuckDBPyConnection):
+            raise InputError("a ledger lives in DuckDB; pass a DuckDB connection as con=, or a file as db=")
+        with macros.translated():
+            yield Ledger(con)
+        return
+    if not path.exists():
+        if not create:
+            raise InputError(f"there is no ledger at {path}, so no job; name the right file with --db")
+        # The file is made in a private folder, so it is never readable by others.
+        with outputs.aside(path) as draft, macros.translated(str(path)):
+            with duckdb.connect(draft, config=macros.OFFLINE) as new:
+                Ledger(new).install()
+            draft.chmod(0o600)
+    with macros.translated(str(path)):
+        own = duckdb.connect(path)
+    with own, macros.translated():
+        own.execute("SET enable_progress_bar = false")
+        yield Ledger(own, path)

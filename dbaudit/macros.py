@@ -1,0 +1,120 @@
+"""Loads the SQL in sql/, and runs it in a private DuckDB.
+
+Python runs every relational step here rather than on the caller's connection, so a failed step cannot abort the
+caller's transaction, and nothing is left behind.
+"""
+
+import os
+import re
+import secrets
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from dbaudit.errors import InputError, UnfinishedError
+
+# Files in the order they load. DuckDB binds a macro when it is created, so those that name the ledger's tables
+# can exist only where the ledger does.
+STANDALONE = ("basics", "keys", "points", "outlier_counts", "outliers", "outlier_findings", "outlier_checks")
+WITH_LEDGER = ("jobs", "outlier_jobs", "decoys", "outlier_audits", "requests")
+
+OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
+
+_PACKAGE = Path(__file__).parent
+_FOLDER = _PACKAGE / "sql" if (_PACKAGE / "sql").is_dir() else _PACKAGE.parent / "sql"  # a wheel, or a checkout
+_starting = threading.Lock()
+
+
+def script(names: Sequence[str], *, temporary: bool = False) -> str:
+    text = "\n".join((_FOLDER / f"{name}.sql").read_text(encoding="utf-8") for name in names)
+    return text.replace("CREATE OR REPLACE MACRO", "CREATE OR REPLACE TEMP MACRO") if temporary else text
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: object) -> str:
+    """A value as SQL text. Macros that build queries need constants, which bound parameters are not."""
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(literal, value)) + "]"
+    if isinstance(value, float):
+        return f"'{float(value)!r}'::DOUBLE"
+    if value is None or isinstance(value, int):
+        return "NULL" if value is None else str(value)
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+def call(macro: str, *args: object, **named: object) -> str:
+    """The query that runs a table macro."""
+    arguments = [*map(literal, args), *(f"{name} := {literal(value)}" for name, value in named.items())]
+    return f"FROM {macro}({', '.join(arguments)})"
+
+
+@contextmanager
+def translated(subject: str = "") -> Iterator[None]:
+    """Turn DuckDB's errors into dbaudit's, one line long and without the SQL."""
+    try:
+        yield
+    except duckdb.InterruptException:
+        raise KeyboardInterrupt from None
+    except duckdb.Error as error:
+        line = re.sub(r"^[\w ]+ Error: (dbaudit: )?", "", str(error).splitlines()[0])
+        unfinished = isinstance(error, duckdb.OperationalError | duckdb.InternalError | duckdb.FatalException)
+        kind = UnfinishedError if unfinished and "not a valid DuckDB" not in line else InputError
+        raise kind(f"{subject}: {line}" if subject else line) from error
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    spill = Path(tempfile.gettempdir()) / f"dbaudit-{secrets.token_hex(8)}"
+    con = duckdb.connect(config=OFFLINE | {"python_enable_replacements": False, "temp_directory": str(spill)})
+    con.execute(script(["ledger", *STANDALONE, *WITH_LEDGER]))
+    return con
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_database.cache_clear)
+
+
+class Stage:
+    """One call's private view of the database: the tables it is given shadow the empty ledger."""
+
+    def __init__(self, con: duckdb.DuckDBPyConnection) -> None:
+        self.con = con
+
+    def put(self, **tables: pa.Table) -> None:
+        for name, table in tables.items():
+            self.con.register(name, table)
+
+    def fetch(self, query: str) -> pa.Table:
+        return self.con.sql(query).to_arrow_table()
+
+    def one(self, query: str) -> dict[str, Any]:
+        (row,) = self.fetch(query).to_pylist()
+        return dict(row)
+
+    def keep(self, name: str, query: str) -> pa.Table:
+        """Run a query and make its result available to later ones."""
+        table = self.fetch(query)
+        self.put(**{name: table})
+        return table
+
+
+@contextmanager
+def stage(**tables: pa.Table) -> Iterator[Stage]:
+    with translated():
+        with _starting:
+            cursor = _database().cursor()
+        with cursor:
+            cursor.execute("SET enable_progress_bar = false")
+            opened = Stage(cursor)
+            opened.put(**tables)
+            yield opened

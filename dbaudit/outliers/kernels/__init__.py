@@ -1,0 +1,1 @@
+"""Counting near rows. Arrays in, arrays out."""

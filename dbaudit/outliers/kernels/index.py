@@ -1,0 +1,62 @@
+"""Exact answers about how many rows lie farther than d, from the tree."""
+
+import numpy as np
+
+from dbaudit import threads
+from dbaudit.arrays import Bools, Floats, Ints
+from dbaudit.outliers.kernels import search, tree
+from dbaudit.outliers.kernels.search import INNER, NEAR, OUTER, WORK
+
+_TASK_WORK = 1 << 31  # the most multiplications in one task, which bounds the wait for Ctrl-C
+
+
+class Index:
+    """Rows are addressed by their *place* in tree order; `rows` turns places into row numbers."""
+
+    def __init__(self, points: Floats, d: float, min_far: int) -> None:
+        self.points, self.d, self.min_far = points, float(d), min_far
+        self.enough = len(points) - min_far + 1  # near rows, itself included, that make a row ordinary
+        self._tree = tree.build(points, self.d, self.enough)
+        self.rows = self._tree.order
+
+    def doubtful(self) -> Bools:
+        """By place, whether a row needs counting. The others are ordinary: they sit in a large enough clump."""
+        clumped = np.zeros(len(self.points), np.bool_)
+        search.mark_clumps(self._tree, self.enough, clumped)
+        return ~clumped
+
+    def settle(self, places: Ints) -> tuple[Bools, Ints]:
+        """For sorted places, whether each row is an outlier, and how many distances it cost to know."""
+        counts = self._count(self.points, self.rows[places], places, self.enough, careful=False)
+        doubts = np.flatnonzero((counts[:, INNER] < self.enough) & (counts[:, OUTER] >= self.enough))
+        if len(doubts):
+            again = places[doubts]
+            counts[doubts] = self._count(self.points, self.rows[again], again, self.enough, careful=True)
+        return counts[:, NEAR] < self.enough, counts[:, WORK]
+
+    def outliers(self) -> Ints:
+        """The outliers' row numbers, in order."""
+        places = np.flatnonzero(self.doubtful())
+        return np.sort(self.rows[places[self.settle(places)[0]]])
+
+    def far_counts(self, probes: Floats, floor: int = 0) -> Ints:
+        """For any points: rows farther than d, then the least and most that rounding allows; at least `floor`."""
+        places = np.empty(len(probes), np.int64)
+        search.locate(self._tree, probes, places)
+        picks = np.argsort(places)
+        counts = np.empty((len(probes), 4), np.int64)
+        counts[picks] = self._count(probes, picks, places[picks], len(self.points) - floor, careful=True)
+        return np.maximum(len(self.points) - counts[:, [NEAR, OUTER, INNER]], floor)
+
+    def _count(self, probes: Floats, picks: Ints, places: Ints, enough: int, careful: bool) -> Ints:
+        nodes = self._tree.nodes
+        edges = np.empty(len(places) + 1, np.int64)
+        blocks = search.cut_blocks(nodes, np.searchsorted(places, nodes[:, [tree.START, tree.STOP]]), edges) - 1
+        counts = np.empty((len(places), 4), np.int64)
+        size = min(blocks // (16 * threads.count()), _TASK_WORK // (16 * self.points.size))
+        threads.run(
+            lambda span: search.walk(self._tree, probes, picks, edges[span[0] : span[1] + 1], enough, careful, counts),
+            threads.spans(blocks, size),
+            "Counting neighbours",
+        )
+        return counts

@@ -1,0 +1,142 @@
+"""The sampled audit: find the rows whose claim is wrong, usually for far less than mining costs.
+
+Rows are shuffled in secret, and each row's near rows are counted along that order. At a few fixed looks, a Chernoff
+bound may confirm the claim made for it. A row that is never confirmed is settled exactly by the index, so sampling
+accuses nobody. A wrong claim is confirmed with probability at most `risk`, whichever looks are taken, so a pilot
+is free to choose how far sampling goes: as far as it is cheaper than the index.
+"""
+
+import math
+import secrets
+from bisect import bisect_left
+from dataclasses import dataclass
+
+import numpy as np
+
+from dbaudit import threads
+from dbaudit.arrays import Bools, Ints
+from dbaudit.outliers.kernels import panels
+from dbaudit.outliers.kernels.index import Index
+from dbaudit.outliers.kernels.lanes import WIDTH
+
+_FIRST_LOOK = 64
+_PILOT = 48
+_LOOK_COST = 100  # of carrying one row through one look, in distances
+_PACK_COST = 150  # of drawing and packing one row
+
+
+def _divergence(seen: float, truth: float) -> float:
+    pairs = ((seen, truth), (1 - seen, 1 - truth))
+    return sum(a * math.log(a / b) if b else math.inf for a, b in pairs if a)
+
+
+def cutoffs(seen: int, rows: int, enough: int, evidence: float) -> tuple[int, int]:
+    """The most near rows out of `seen` that confirm an outlier, and the fewest that confirm an ordinary row.
+
+    A wrong claim is at best one row from being right, and then passes with probability at most exp(-evidence).
+    """
+    ordinary, outlying = enough / rows, (enough - 1) / rows
+
+    def confirms(near: int, truth: float) -> bool:
+        return seen * _divergence(near / seen, truth) >= evidence
+
+    counts = range(seen + 1)
+    most = bisect_left(counts, True, key=lambda near: near / seen >= ordinary or not confirms(near, ordinary)) - 1
+    fewest = bisect_left(counts, True, key=lambda near: near / seen > outlying and confirms(near, outlying))
+    return most, min(fewest, enough)
+
+
+class _Sample:
+    """A secret order of the rows, drawn and packed only as far as it is looked at."""
+
+    def __init__(self, index: Index, risk: float, rng: np.random.Generator) -> None:
+        self._index, self._rng = index, rng
+        rows = len(index.points)
+        self.ends = [0, *(_FIRST_LOOK << k for k in range(rows.bit_length()) if _FIRST_LOOK << k <= rows // 2)]
+        self._evidence = math.log(max(len(self.ends) - 1, 1)) - math.log(risk)
+        self._drawn = np.zeros(rows, np.bool_)
+        self._looks: list[tuple[np.ndarray, np.ndarray, int, int]] = []
+
+    def _draw(self, size: int) -> Ints:
+        """The next `size` rows: uniform draws, of which those seen before are passed over."""
+        found = np.empty(0, np.int64)
+        while len(found) < size:
+            fresh = np.unique(self._rng.integers(len(self._drawn), size=size - len(found)))
+            fresh = fresh[~self._drawn[fresh]]
+            self._drawn[fresh] = True
+            found = np.concatenate([found, fresh])
+        return found
+
+    def confirms(self, look: int, rows: Ints, claimed: Bools, bounds: Ints) -> Bools:
+        """Add the look's stretch to the rows' `bounds` on near rows seen, and say which claims are now confirmed."""
+        points, d = self._index.points, self._index.d
+        if look == len(self._looks):
+            drawn = self._draw(self.ends[look + 1] - self.ends[look])
+            centre = np.median(points[drawn[:: len(drawn) // WIDTH]], axis=0)
+            packed = np.empty(len(drawn) * (points.shape[1] + 1), np.float32)
+            panels.pack_rows(points, drawn, centre, d, packed)
+            limits = cutoffs(self.ends[look + 1], len(points), self._index.enough, self._evidence)
+            self._looks.append((packed, centre, *limits))
+        packed, centre, most, fewest = self._looks[look]
+        threads.run(
+            lambda span: panels.count_near(packed, centre, d, points, rows[slice(*span)], bounds[slice(*span)]),
+            threads.spans(len(rows), max((1 << 25) // len(packed), panels.BLOCK)),
+            "Sampling neighbours",
+        )
+        return np.where(claimed, bounds[:, 1] <= most, bounds[:, 0] >= fewest)
+
+
+@dataclass(frozen=True)
+class _Claims:
+    """Rows still to be settled, with their bounds on near rows seen so far."""
+
+    places: Ints
+    rows: Ints
+    claimed: Bools
+    bounds: Ints
+
+    def only(self, picks: Ints) -> "_Claims":
+        return _Claims(self.places[picks], self.rows[picks], self.claimed[picks], self.bounds.take(picks, axis=0))
+
+    def after(self, sample: _Sample, look: int) -> Ints:
+        """Take a look, and return the positions of the claims that it leaves open."""
+        return np.flatnonzero(~sample.confirms(look, self.rows, self.claimed, self.bounds))
+
+
+def _worthwhile_looks(index: Index, sample: _Sample, claims: _Claims, taken: int) -> int:
+    """How many looks in all make the rest of the audit cheapest, judging by a few of the open rows."""
+    pilot = claims.only(np.linspace(0, len(claims.places) - 1, _PILOT).astype(np.int64))
+    work = index.settle(pilot.places)[1]
+    best, cheapest, spent = taken, 0.8 * work.sum(), 0.0  # sampling must promise a clear gain
+    for look in range(taken, len(sample.ends) - 1):
+        stretch = sample.ends[look + 1] - sample.ends[look]
+        spent += len(work) * (stretch + _LOOK_COST) + stretch * _PACK_COST * _PILOT / len(claims.places)
+        if spent >= cheapest or not len(work):
+            break
+        left = pilot.after(sample, look)
+        pilot, work = pilot.only(left), work[left]
+        if spent + work.sum() < cheapest:
+            best, cheapest = look + 1, spent + work.sum()
+    return best
+
+
+def disputed(index: Index, claimed: Bools, asked: Bools, risk: float, rng: np.random.Generator | None = None) -> Ints:
+    """The `asked` rows whose claim an exact count refutes. Each is missed with probability at most `risk`."""
+    doubtful = index.doubtful()
+    tested = np.flatnonzero(claimed & asked)
+    places = np.flatnonzero(doubtful)
+    rows = index.rows[places]
+    wrong = np.setdiff1d(tested, rows[claimed[rows]], assume_unique=True)  # claimed, but inside a clump
+    if not asked.all():
+        keep = asked[rows]
+        places, rows = places[keep], rows[keep]
+
+    if risk and index.enough > _LOOK_COST:
+        sample = _Sample(index, risk, rng or np.random.default_rng(secrets.randbits(256)))
+        claims, taken = _Claims(places, rows, claimed[rows], np.zeros((len(rows), 2), np.int64)), 0
+        while len(claims.places) > 4 * _PILOT and (looks := _worthwhile_looks(index, sample, claims, taken)) > taken:
+            for look in range(taken, looks):
+                claims = claims.only(claims.after(sample, look))
+            taken = looks
+        places, rows = claims.places, claims.rows
+    return np.sort(np.concatenate([wrong, rows[index.settle(places)[0] != claimed[rows]]]))

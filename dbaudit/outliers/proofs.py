@@ -1,0 +1,65 @@
+"""Turning counts into a report that claims what was proved and no more."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbaudit import macros, thresholds
+from dbaudit.errors import require_choice
+from dbaudit.report.audit import Finding, Report, findings_of
+
+
+def risk_of(level: str, risk: float, levels: tuple[str, ...]) -> float:
+    """The risk that the counting may take at this level."""
+    require_choice("--level", level, levels)
+    thresholds.fraction(risk, "--risk")
+    return float(risk) if level == "sampled" else 0.0
+
+
+def judge(stage: macros.Stage) -> tuple[tuple[Finding, ...], list[dict[str, Any]], pa.Table]:
+    """The findings, the borderline rows and all the evidence, from the relations sent, returned, counts and test."""
+    evidence = stage.keep("evidence", macros.call("dbaudit_outlier_evidence", "sent", "returned", "counts", "test"))
+    borderline = evidence.filter(pc.equal(evidence["code"], "borderline")).sort_by("nonce").select(["id", "detail"])
+    findings = findings_of(stage.fetch(macros.call("dbaudit_outlier_findings", "evidence", "returned", "test")))
+    return findings, borderline.to_pylist(), evidence
+
+
+def decoy_bound(far: int, near: int, tolerance: float) -> float:
+    """The chance of a decoy catching an answer that mislabels that share of outliers, or of all other rows."""
+    return 1 - (1 - tolerance) ** min(far, near)
+
+
+def _statement(level: str, risk: float, facts: dict[str, Any], accepted: bool) -> str:
+    if not accepted:
+        return "Proved: the answer is wrong. Each finding rests on an exact count or comparison, not on a sample."
+    if level == "decoys":
+        return (
+            f"Not proved. All {facts['far_decoys'] + facts['near_decoys']:,} decoys were labelled rightly, which "
+            f"catches, with probability {facts['decoy_confidence']:.4f}, an answer that drops "
+            f"{facts['tolerance'] * 100:g}% of the outliers or adds {facts['tolerance'] * 100:g}% of all ordinary rows "
+            "at random. A provider who spots the decoys is not caught; the default level would catch one."
+        )
+    rounding = ""
+    if borderline := facts["borderline"]:
+        rounding = f" The status of {borderline:,} borderline rows turns on rounding, and the owner's count settles it."
+    if level == "exact":
+        return f"Proved with certainty: the answer is right for all {facts['rows']:,} rows.{rounding}"
+    return (
+        f"Proved: the answer is right for all {facts['rows']:,} rows. A wrong answer would have passed with "
+        f"probability at most {risk:g}, whatever the provider knew.{rounding}"
+    )
+
+
+def report(
+    level: str,
+    risk: float,
+    facts: dict[str, Any],
+    findings: tuple[Finding, ...],
+    borderline: list[dict[str, Any]],
+    job: str | None = None,
+    result: pa.Table | None = None,
+) -> Report:
+    facts = facts | {"borderline": len(borderline), "borderline_examples": borderline[:5]}
+    proved = _statement(level, risk, facts, not findings)
+    return Report("outliers", level, None if level == "decoys" else risk, proved, findings, job, facts, result)

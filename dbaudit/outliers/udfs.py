@@ -1,0 +1,36 @@
+"""The functions behind sql/kernels.sql. They stay at module level: DuckDB crashes on one that has been collected."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbaudit.outliers import counting, points
+from dbaudit.outliers.kernels import sampling
+from dbaudit.outliers.kernels.index import Index
+from dbaudit.udfs import Function, one_row
+
+
+def _far_counts(rows: pa.Array, probes: pa.Array, d: float, floor: int) -> pa.Array:
+    index = Index(points.from_lists(rows), d, max(min(floor, len(rows)), 1))
+    counts = counting.far_counts(index, probes.field("nonce"), points.from_lists(probes.field("vals")), floor)
+    return counts.to_struct_array().combine_chunks()
+
+
+def _disputed(rows: pa.Array, d: float, min_far: int, risk: float) -> pa.Array:
+    claims = rows.field("claimed")
+    claimed, asked = (mask.to_numpy(zero_copy_only=False) for mask in (claims.fill_null(False), pc.is_valid(claims)))
+    index = Index(points.from_lists(rows.field("vals")), d, min_far)
+    return rows.field("nonce").take(sampling.disputed(index, claimed, asked, risk))
+
+
+FUNCTIONS = {
+    "dbaudit_far_counts_kernel": Function(
+        one_row(_far_counts),
+        ["DOUBLE[][]", "STRUCT(nonce BIGINT, vals DOUBLE[])[]", "DOUBLE", "BIGINT"],
+        "STRUCT(nonce BIGINT, far BIGINT, far_least BIGINT, far_most BIGINT)[]",
+    ),
+    "dbaudit_disputed_kernel": Function(
+        one_row(_disputed),
+        ["STRUCT(nonce BIGINT, vals DOUBLE[], claimed BOOLEAN)[]", "DOUBLE", "BIGINT", "DOUBLE"],
+        "BIGINT[]",
+    ),
+}

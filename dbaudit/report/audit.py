@@ -1,0 +1,60 @@
+"""The outcome of an audit."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import pyarrow as pa
+
+from dbaudit.errors import AnswerRejected
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One kind of fault. `at_least` is true where there may be more than `count`."""
+
+    code: str
+    count: int
+    at_least: bool
+    message: str
+    cause: str | None
+    examples: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Report:
+    """`risk` bounds the chance that a wrong answer is accepted; it is None where nothing bounds it."""
+
+    task: str
+    level: str
+    risk: float | None
+    proved: str
+    findings: tuple[Finding, ...]
+    job: str | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+    result: pa.Table | None = field(default=None, repr=False)
+
+    @property
+    def accepted(self) -> bool:
+        return not self.findings
+
+    @property
+    def verdict(self) -> str:
+        return "accepted" if self.accepted else "rejected"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but the result, ready for JSON."""
+        head = {name: getattr(self, name) for name in ("verdict", "task", "job", "level", "risk", "proved")}
+        return head | {"findings": [asdict(finding) for finding in self.findings]} | self.facts
+
+    def or_raise(self, keep_result: bool = False) -> "Report":
+        if self.accepted:
+            return self
+        raise AnswerRejected(self if keep_result else replace(self, result=None))
+
+
+def findings_of(table: pa.Table) -> tuple[Finding, ...]:
+    """The rows of a findings macro, less the example fields that do not apply."""
+    return tuple(
+        Finding(**row | {"examples": [{k: v for k, v in each.items() if v is not None} for each in row["examples"]]})
+        for row in table.to_pylist()
+    )

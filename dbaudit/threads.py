@@ -1,0 +1,65 @@
+"""Runs GIL-free kernels on plain threads.
+
+Numba's own `parallel=True` is avoided: its fallback threading layer kills the process on concurrent calls.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+from dbaudit import progress
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count(), thread_name_prefix="dbaudit")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def run(work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "") -> list[Result]:
+    """`[work(task) for task in tasks]` on all cores. An error or Ctrl-C stops it after the running tasks."""
+    results: dict[int, Result] = {}
+    waiting = list(reversed(range(len(tasks))))
+
+    def drain(report: bool) -> None:
+        try:
+            while True:
+                try:
+                    index = waiting.pop()
+                except IndexError:
+                    return
+                results[index] = work(tasks[index])
+                if report:
+                    progress.advance(label, len(results), len(tasks))
+        finally:
+            waiting.clear()
+
+    # The caller works too, so a small job does not wait for a thread to wake.
+    workers = [_pool().submit(drain, False) for _ in range(min(count(), len(tasks)) - 1)]
+    try:
+        drain(bool(label))
+    finally:
+        for worker in workers:
+            if not worker.cancel():
+                worker.result()
+    if label:
+        progress.advance(label, len(tasks), len(tasks))
+    return [results[index] for index in range(len(tasks))]
+
+
+def spans(total: int, size: int) -> list[tuple[int, int]]:
+    """Cut `range(total)` into (start, stop) pieces of at most `size`."""
+    return list(pairwise([*range(0, total, max(size, 1)), total]))

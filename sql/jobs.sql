@@ -1,0 +1,47 @@
+-- What every kind of job shares.
+
+-- The ledger's key, if this release can use the ledger.
+CREATE OR REPLACE MACRO dbaudit_installed() AS TABLE
+    SELECT any_value(l.key) AS key
+    FROM dbaudit_ledger l
+    HAVING dbaudit_require(count(*) = 1, 'this database has no key; run dbaudit install on it')
+       AND dbaudit_require(coalesce(max(l.format), 1) = 1, 'this ledger comes from a newer dbaudit');
+
+-- The secret behind a sample order, bound to the answer so that no two answers share one. NULL without a key.
+CREATE OR REPLACE MACRO dbaudit_coins(digest) AS
+    (SELECT dbaudit_hmac(any_value(l.key), encode('coins ' || digest)) FROM dbaudit_ledger l);
+
+-- A row for dbaudit_jobs. `planned` is a relation with one row, (spec).
+-- uuid() repeats after setseed, so the id also takes the clock and a serial number.
+CREATE OR REPLACE MACRO dbaudit_new_job(job_name, job_task, planned) AS TABLE
+    WITH _fresh AS MATERIALIZED (
+        SELECT left(sha256(concat_ws(' ', nextval('dbaudit_serial'), epoch_us(now()), uuid(), job_name)), 32) AS id
+        WHERE dbaudit_require(trim(job_name) <> '', 'a job needs a name')
+          AND dbaudit_require(job_name NOT IN (SELECT j.name FROM dbaudit_jobs j),
+                              'the job name ' || job_name || ' is in use')
+    )
+    SELECT job_name AS name, f.id, job_task AS task, make_timestamp(epoch_us(now())) AS created,
+           unhex(dbaudit_hmac(l.key, encode('job ' || f.id))) AS key, s.spec::VARCHAR AS spec
+    FROM _fresh f, dbaudit_installed() l, query_table(planned) s;
+
+-- A job's row, with its key ready for use. An error if there is no such job, or it has another task.
+CREATE OR REPLACE MACRO dbaudit_job(job_name, job_task := NULL) AS TABLE
+    SELECT j.task, j.spec, left(j.id, 8) AS prefix, dbaudit_pad(j.key, '36') AS inner_pad, dbaudit_pad(j.key, '5c') AS outer_pad
+    FROM dbaudit_installed() LEFT JOIN dbaudit_jobs j ON j.name = job_name
+    WHERE dbaudit_require(j.id IS NOT NULL, 'there is no job named ' || job_name)
+      AND dbaudit_require(coalesce(j.task = job_task, true), job_name || ' is not a job for ' || job_task);
+
+-- A row for dbaudit_verdicts. `findings` is a relation that holds what a verify macro returned.
+CREATE OR REPLACE MACRO dbaudit_verdict(job_name, findings, level := 'sampled') AS TABLE
+    SELECT job_name AS job, make_timestamp(epoch_us(now())) AS checked,
+           CASE WHEN count(f.code) = 0 THEN 'accepted' ELSE 'rejected' END AS verdict, level AS level,
+           coalesce(to_json(map(list(f.code) FILTER (f.code IS NOT NULL), list(f.count) FILTER (f.code IS NOT NULL))),
+                    '{}')::VARCHAR AS findings
+    FROM dbaudit_job(job_name) LEFT JOIN query_table(findings) f ON true;
+
+-- One row, if the relation `findings` is empty. Otherwise an error that lists them.
+CREATE OR REPLACE MACRO dbaudit_assert(findings) AS TABLE
+    SELECT dbaudit_require(
+        count(*) = 0, 'the answer is rejected: ' || string_agg(f.code || ' (' || f.count || ')', ', ' ORDER BY f.code)
+    ) AS accepted
+    FROM query_table(findings) f;

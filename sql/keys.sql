@@ -1,0 +1,32 @@
+-- HMAC-SHA256 (RFC 2104), and the tags and secret draws made from it.
+
+-- A key of up to 64 bytes, xored with a pad byte given in hex. Work it out once, not once a row.
+CREATE OR REPLACE MACRO dbaudit_pad(key, byte) AS
+    xor(unhex(rpad(hex(key), 128, '0'))::BIT, unhex(repeat(byte, 64))::BIT)::BLOB;
+
+CREATE OR REPLACE MACRO dbaudit_padded_hmac(inner_pad, outer_pad, message) AS
+    sha256(outer_pad || unhex(sha256(inner_pad || message)));
+
+-- In hex.
+CREATE OR REPLACE MACRO dbaudit_hmac(key, message) AS
+    dbaudit_padded_hmac(dbaudit_pad(key, '36'), dbaudit_pad(key, '5c'), message);
+
+-- A number in [0, 1) that only the key's holder can predict. `job` is a row of dbaudit_job.
+CREATE OR REPLACE MACRO dbaudit_draw(job, label) AS
+    ('0x' || left(dbaudit_padded_hmac(job.inner_pad, job.outer_pad, encode('draw ' || label)), 13))::BIGINT
+    / 4503599627370496;
+
+-- Numbers as bits, which survive every format that text would not. Adding 0.0 turns -0.0 into 0.0.
+CREATE OR REPLACE MACRO dbaudit_bits(vals) AS
+    list_reduce(list_transform(vals, lambda v: (v + 0.0::DOUBLE)::BIT::BLOB), lambda a, b: a || b);
+
+-- A row's tag, in the shape of a UUID: 32 bits of the job's id, so that an answer to another job is known for
+-- what it is, then 96 bits of HMAC over the row's nonce, kind and values under the job's own key.
+CREATE OR REPLACE MACRO dbaudit_row_tag(job, nonce, kind, vals) AS
+    (job.prefix || left(
+        dbaudit_padded_hmac(job.inner_pad, job.outer_pad, encode(kind || nonce || ':') || dbaudit_bits(vals)), 24
+    ))::UUID;
+
+-- The secret behind a sample order. SQL has no secure generator, so with no ledger there is none and audits are
+-- exact. jobs.sql and kernels.sql each replace this with a real one.
+CREATE OR REPLACE MACRO dbaudit_coins(digest) AS NULL::VARCHAR;

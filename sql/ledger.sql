@@ -1,0 +1,34 @@
+-- The ledger's tables, format 1. Whoever can read them holds the jobs' secrets.
+
+-- One row: the format, and the key from which jobs planned in SQL derive theirs.
+CREATE TABLE IF NOT EXISTS dbaudit_ledger (format INTEGER NOT NULL, key BLOB NOT NULL);
+
+CREATE SEQUENCE IF NOT EXISTS dbaudit_serial;
+
+CREATE TABLE IF NOT EXISTS dbaudit_jobs (
+    name VARCHAR PRIMARY KEY,
+    id VARCHAR NOT NULL,
+    task VARCHAR NOT NULL,
+    created TIMESTAMP NOT NULL,  -- UTC
+    key BLOB NOT NULL,
+    spec VARCHAR NOT NULL        -- JSON: the task's thresholds and facts
+);
+
+-- The snapshot of an outlier job: every row that was sent.
+CREATE TABLE IF NOT EXISTS dbaudit_rows (
+    job VARCHAR NOT NULL,
+    nonce BIGINT NOT NULL,       -- 1, 2, ... in the source's order, then the decoys
+    kind VARCHAR NOT NULL,       -- real, far or near
+    id VARCHAR,
+    tag UUID NOT NULL,
+    vals DOUBLE[] NOT NULL,
+    id_column VARCHAR            -- on the first row only, JSON: the id column's name and type
+);
+
+CREATE TABLE IF NOT EXISTS dbaudit_verdicts (
+    job VARCHAR NOT NULL,
+    checked TIMESTAMP NOT NULL,  -- UTC
+    verdict VARCHAR NOT NULL,    -- accepted or rejected
+    level VARCHAR NOT NULL,
+    findings VARCHAR NOT NULL    -- JSON: the count of each code
+);

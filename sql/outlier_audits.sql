@@ -1,0 +1,66 @@
+-- Auditing the answer to an outlier job, and recovering the original table's outliers.
+
+-- (line, name, text): every cell of a relation, so that columns can be found by names that only the ledger knows.
+CREATE OR REPLACE MACRO dbaudit_cells(answer) AS TABLE
+    SELECT line, lower(trim(substr(name, 2))) AS name, text
+    FROM query('SELECT row_number() OVER () AS line, COLUMNS(''(.*)'')::VARCHAR AS ''_\1''' || dbaudit_from(answer))
+    UNPIVOT INCLUDE NULLS (text FOR name IN (COLUMNS(* EXCLUDE (line))));
+
+-- The relation `returned` for a job. A value is unaltered if it has the same bits, or is what R and spreadsheets
+-- write for it: the same number to 15 digits.
+CREATE OR REPLACE MACRO dbaudit_returned_tags(job_name, answer) AS TABLE
+    WITH _cells AS MATERIALIZED (
+        FROM dbaudit_cells(answer)
+    ), _lines AS (
+        SELECT line, lower(trim(any_value(text) FILTER (name = 'tag'))) AS given,
+               TRY_CAST(any_value(text) FILTER (name = 'strict') AS BOOLEAN) AS strict
+        FROM _cells GROUP BY line
+        HAVING dbaudit_require(bool_or(name = 'tag'), 'the answer has no tag column')
+    ), _matched AS MATERIALIZED (
+        SELECT l.*, r.nonce, r.vals
+        FROM _lines l LEFT JOIN dbaudit_rows r ON r.job = job_name AND r.tag::UUID = TRY_CAST(l.given AS UUID)
+    ), _sent_columns AS (
+        SELECT unnest(dbaudit_sent_names(columns)) AS name, generate_subscripts(columns, 1) AS i
+        FROM dbaudit_outlier_job(job_name)
+    ), _altered AS (
+        SELECT m.line, arg_min(format('{} was sent as {} and came back as {}',
+                                      s.name, m.vals[s.i], coalesce(left(c.text, 40), 'NULL')), s.i) AS altered
+        FROM _matched m JOIN _cells c USING (line) JOIN _sent_columns s ON lower(trim(s.name)) = c.name
+        WHERE m.nonce IS NOT NULL AND (TRY_CAST(c.text AS DOUBLE) IN (m.vals[s.i], printf('%.15g', m.vals[s.i])::DOUBLE)) IS NOT TRUE
+        GROUP BY m.line
+    )
+    SELECT m.nonce, left(m.given, 80) AS given, m.strict, a.altered FROM _matched m LEFT JOIN _altered a USING (line);
+
+-- The relation `test` for a job.
+CREATE OR REPLACE MACRO dbaudit_job_test(job_name, level, risk) AS TABLE
+    SELECT unnest(dbaudit_outlier_test(j.d, j.min_far, j.min_far_strict, j.whole, j.prefix, level, risk))
+    FROM dbaudit_tagged_job(job_name) j
+    WHERE dbaudit_require(level <> 'decoys' OR least(j.far_decoys, j.near_decoys) >= j.decoys_wanted, format(
+        'job {} had room for {} far and {} near decoys of the {} wanted, so level decoys cannot vouch for it; '
+        || 'use level sampled', job_name, j.far_decoys, j.near_decoys, j.decoys_wanted));
+
+-- `tail`, a query over the steps of a job's audit.
+CREATE OR REPLACE MACRO dbaudit_audit_job(job_name, answer, level, risk, tail) AS TABLE
+    WITH _sent AS NOT MATERIALIZED (FROM dbaudit_rows r WHERE r.job = job_name),
+         _test AS MATERIALIZED (FROM dbaudit_job_test(job_name, level, risk)),
+         _returned AS MATERIALIZED (FROM dbaudit_returned_tags(job_name, answer)),
+         _counts AS MATERIALIZED (FROM dbaudit_recount('_sent', '_returned', '_test')),
+         _evidence AS MATERIALIZED (FROM dbaudit_outlier_evidence('_sent', '_returned', '_counts', '_test')),
+         _findings AS MATERIALIZED (FROM dbaudit_outlier_findings('_evidence', '_returned', '_test'))
+    FROM query(tail);
+
+-- The findings on an answer to a job; none if it is accepted.
+CREATE OR REPLACE MACRO dbaudit_verify_outliers(job_name, answer, level := 'sampled', risk := 1e-9) AS TABLE
+    FROM dbaudit_audit_job(job_name, answer, level, risk, 'FROM _findings');
+
+-- The outliers of the original table, as (id, vals) or, given `cols`, a column each. An error if the answer is
+-- rejected, unless `repair` asks for the right result regardless, which is then counted exactly.
+CREATE OR REPLACE MACRO dbaudit_recover_outliers(
+    job_name, answer, cols := NULL, level := 'sampled', risk := 1e-9, repair := false
+) AS TABLE
+    FROM dbaudit_audit_job(job_name, answer, if(repair, 'exact', level), risk,
+        'SELECT id, ' || coalesce(dbaudit_spread(cols::VARCHAR[], NULL), 'vals') || ' FROM (
+             SELECT s.nonce, s.id, s.vals FROM _sent s
+             WHERE s.nonce IN (SELECT nonce FROM _evidence WHERE code = ''outlier'')'
+        || if(repair, '', ' UNION ALL SELECT 0, NULL, NULL FROM dbaudit_assert(''_findings'') WHERE NOT accepted')
+        || ') ORDER BY nonce');

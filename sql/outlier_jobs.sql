@@ -1,0 +1,72 @@
+-- Planning an outlier job, taking its snapshot, and what leaves for the provider.
+
+-- A row for dbaudit_jobs. An answer that mislabels a share `tolerance` of the decoys' kind of row, at random, is
+-- to hit a decoy with probability `confidence`: (1 - tolerance) ^ decoys <= 1 - confidence.
+CREATE OR REPLACE MACRO dbaudit_plan_outliers(job_name, source, cols, p, d, confidence := 0.99, tolerance := 0.01) AS TABLE
+    WITH _spec AS (
+        SELECT to_json({
+            'columns': cols, 'types': f.types, 'low': f.low, 'high': f.high, 'whole': f.whole, 'rows': f.rows,
+            'p': p::DOUBLE, 'd': dbaudit_radius(d), 'min_far': dbaudit_at_least(dbaudit_fraction(p, 'p'), f.rows),
+            'confidence': confidence::DOUBLE, 'tolerance': tolerance::DOUBLE, 'decoys_wanted': w.decoys
+        }) AS spec
+        FROM dbaudit_column_facts(source, cols) f,
+             (SELECT greatest(1, ceil(ln(1 - dbaudit_fraction(confidence, 'confidence'))
+                                      / ln(1 - dbaudit_fraction(tolerance, 'tolerance')) - 1e-9))::BIGINT AS decoys) w
+        WHERE dbaudit_require(f.rows > 0, 'the table has no rows')
+          AND dbaudit_require(list_bool_and(list_transform(f.types, lambda t: dbaudit_is_numeric(t))),
+                              'column ' || list_filter(cols, lambda c, i: NOT dbaudit_is_numeric(f.types[i]))[1]
+                              || ' is not a number')
+          AND dbaudit_require(w.decoys <= 20000, 'this confidence and tolerance need ' || w.decoys
+                              || ' decoys of each kind, and the limit is 20000; raise the tolerance')
+    )
+    FROM dbaudit_new_job(job_name, 'outliers', '_spec');
+
+-- An outlier job's plan as columns, with the number of rows of each kind that the ledger holds.
+CREATE OR REPLACE MACRO dbaudit_outlier_job(job_name) AS TABLE
+    SELECT j.prefix, j.inner_pad, j.outer_pad, held.*, unnest(from_json_strict(j.spec, '{
+        "columns": ["VARCHAR"], "types": ["VARCHAR"], "low": ["DOUBLE"], "high": ["DOUBLE"], "whole": "BOOLEAN",
+        "rows": "BIGINT", "d": "DOUBLE", "min_far": "BIGINT", "decoys_wanted": "BIGINT"}'))
+    FROM dbaudit_job(job_name, 'outliers') j,
+         (SELECT count(*) FILTER (r.kind = 'real') AS real_rows, count(*) FILTER (r.kind = 'far') AS far_decoys,
+                 count(*) FILTER (r.kind = 'near') AS near_decoys
+          FROM dbaudit_rows r WHERE r.job = job_name) held;
+
+-- The same, once its snapshot is whole. Decoys can add at most one far row each, so a row that reaches
+-- min_far_strict in the table sent is an outlier of the original, and one under min_far is not.
+CREATE OR REPLACE MACRO dbaudit_tagged_job(job_name) AS TABLE
+    SELECT j.*, j.min_far + j.far_decoys + j.near_decoys AS min_far_strict
+    FROM dbaudit_outlier_job(job_name) j
+    WHERE dbaudit_require(j.real_rows = j.rows, format(
+        'job {} was planned for {} rows and holds {}; insert dbaudit_tag once', job_name, j.rows, j.real_rows));
+
+-- The source's rows, for dbaudit_rows.
+CREATE OR REPLACE MACRO dbaudit_tag(job_name, source, id_name, cols) AS TABLE
+    WITH _table AS MATERIALIZED (
+        FROM dbaudit_points(source, id_name, cols)
+    ), _job AS MATERIALIZED (
+        SELECT j.prefix, j.inner_pad, j.outer_pad
+        FROM dbaudit_outlier_job(job_name) j, dbaudit_count_points('_table') n
+        WHERE dbaudit_require(j.real_rows = 0, 'job ' || job_name || ' already has its rows')
+          AND dbaudit_require(j.columns = cols AND j.rows = n.rows, 'job ' || job_name || ' was planned for another table')
+          AND dbaudit_require(NOT list_contains(list_transform(cols, lambda c: lower(c)), lower(id_name)),
+                              'the id column cannot also be mined')
+    )
+    SELECT job_name AS job, t.nonce, 'real' AS kind, t.id::VARCHAR AS id,
+           dbaudit_row_tag(j, t.nonce, 'real', t.vals) AS tag, t.vals,
+           CASE WHEN t.nonce = 1 THEN to_json({'name': id_name, 'type': typeof(t.id)})::VARCHAR END AS id_column
+    FROM _table t, _job j;
+
+-- The answer has columns called tag and strict, so mined columns of those names leave under others.
+CREATE OR REPLACE MACRO dbaudit_sent_names(cols) AS
+    list_transform(cols, lambda c: CASE WHEN lower(c) IN ('tag', 'strict') THEN c || ' (value)' ELSE c END);
+
+-- data.parquet. Tags are pseudo-random, so their order is a secret shuffle. Columns are DOUBLE unless `types` is given.
+CREATE OR REPLACE MACRO dbaudit_outbox(job_name, cols, types := NULL) AS TABLE
+    WITH _job AS MATERIALIZED (
+        SELECT j.rows FROM dbaudit_tagged_job(job_name) j
+        WHERE dbaudit_require(j.columns = cols, 'job ' || job_name || ' has the columns ' || j.columns::VARCHAR)
+    ), _leaving AS NOT MATERIALIZED (
+        SELECT r.tag::UUID AS tag, r.vals FROM _job j LEFT JOIN dbaudit_rows r ON r.job = job_name
+    )
+    FROM query('SELECT l.tag::VARCHAR AS tag, ' || dbaudit_spread(dbaudit_sent_names(cols), types)
+               || ' FROM _leaving l ORDER BY l.tag');

@@ -21,11 +21,12 @@ def audit(name, table, p, d):
 def outsourcing(table, p):
     d = radius(table, p)
     columns = table.column_names[1:]
+    texts = f"concat_ws(',', {', '.join(columns)})"
     bits = " || ".join(f"{name}::BIT::BLOB" for name in columns)
 
-    def copy():
+    def copy(message):
         with tempfile.TemporaryDirectory() as place:
-            signed = duckdb.from_arrow(table).select(f"sha256({bits}) AS tag, {', '.join(columns)}")
+            signed = duckdb.from_arrow(table).select(f"sha256({message}) AS tag, {', '.join(columns)}")
             signed.to_parquet(f"{place}/copy.parquet")
 
     def outsource():
@@ -33,8 +34,9 @@ def outsourcing(table, p):
             where = {"output": Path(place) / "job", "db": Path(place) / "ledger.duckdb"}
             dbaudit.outliers.outsource(table, p=p, d=d, all_columns=True, job="job", **where)
 
-    copying, ours = best_time(copy, budget=10)[0], best_time(outsource, budget=15)[0]
-    row(f"1M x 8, p = {p}", copying, ours, f"{ours / copying:.2f}x")
+    copies = [best_time(lambda message=message: copy(message), budget=8)[0] for message in (texts, bits)]
+    ours, _ = best_time(outsource, budget=15)
+    row(f"1M x 8, p = {p}", ours, *(f"{seconds:.3g} ({ours / seconds:.1f}x)" for seconds in copies))
 
 
 if __name__ == "__main__":
@@ -42,6 +44,6 @@ if __name__ == "__main__":
     for job in jobs(MIXTURES):
         audit(*job)
     if wanted("outsource"):
-        header("Table", "Copy with a sha256 a row (s)", "outsource (s)", "Ratio")
+        header("Table", "outsource (s)", "Copy, sha256 of the text", "Copy, sha256 of the bits")
         for share in (0.999, 0.8):
             outsourcing(mixture(1_000_000, 8), share)

@@ -25,9 +25,11 @@ CREATE OR REPLACE MACRO dbaudit_new_job(job_name, job_task, planned) AS TABLE
     FROM _fresh f, dbaudit_installed() l, query_table(planned) s;
 
 -- A job's row, with its key ready for use. An error if there is no such job, or it has another task.
+-- The aggregate gives one row in any case; under an outer join, a pushed-down filter could make the job seem absent.
 CREATE OR REPLACE MACRO dbaudit_job(job_name, job_task := NULL) AS TABLE
     SELECT j.task, j.spec, left(j.id, 8) AS prefix, dbaudit_pad(j.key, '36') AS inner_pad, dbaudit_pad(j.key, '5c') AS outer_pad
-    FROM dbaudit_installed() LEFT JOIN dbaudit_jobs j ON j.name = job_name
+    FROM dbaudit_installed(),
+         (SELECT any_value(COLUMNS(*)) FROM dbaudit_jobs WHERE name = job_name) j
     WHERE dbaudit_require(j.id IS NOT NULL, 'there is no job named ' || job_name)
       AND dbaudit_require(coalesce(j.task = job_task, true), job_name || ' is not a job for ' || job_task);
 

@@ -8,7 +8,7 @@ CREATE OR REPLACE MACRO dbaudit_is_numeric(type_name) AS
 CREATE OR REPLACE MACRO dbaudit_number(value, name, row_id) AS
     CASE WHEN NOT dbaudit_is_numeric(typeof(value))
          THEN error(format('dbaudit: column {} is {}, not a number', name, typeof(value)))
-         WHEN abs(TRY_CAST(value AS DOUBLE)) < CASE WHEN dbaudit_is_integer(typeof(value)) THEN 2 ** 53 ELSE 1e150 END
+         WHEN abs(TRY_CAST(value AS DOUBLE)) < if(dbaudit_is_integer(typeof(value)), 2 ** 53, 1e150)
          THEN TRY_CAST(value AS DOUBLE)
          ELSE error(format('dbaudit: column {} is {} in the row with id {}, which has no exact distance',
                            name, coalesce(value::VARCHAR, 'NULL'), coalesce(row_id::VARCHAR, 'NULL'))) END;

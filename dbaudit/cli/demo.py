@@ -17,7 +17,7 @@ from dbaudit.report.terminal import say
 
 def _readings() -> pa.Table:
     rng = np.random.default_rng(7)
-    values = np.round(rng.standard_t(6, (3, 20_000)) * [[4], [6], [5]] + [[21], [55], [1013]])
+    values = np.round(rng.standard_t(6, (3, 20_000)) * [[2], [3], [2]] + [[21], [55], [1013]])
     return pa.table(dict(zip(["id", "celsius", "humidity", "hpa"], [np.arange(1, 20_001), *values], strict=True)))
 
 
@@ -30,7 +30,9 @@ def _outlier_providers(folder: Path, real_outlier: str) -> Iterator[tuple[str, p
     yield "One who adds an ordinary row", pa.concat_tables([honest, ordinary[:1]])
     half = request | {"min_far": request["min_far"] // 2}
     yield "One who mines half the table", answering.answer(half, sent[: len(sent) // 2]).select(["tag"])
-    yield "One who counts ties as far", answering.answer(request | {"d": request["d"] - 1e-6}, sent).select(["tag"])
+    careless = answering.answer(request | {"d": request["d"] - 1e-6}, sent).select(["tag"])
+    if careless != honest:  # it depends on the decoys whether a tie decides any row
+        yield "One who counts ties as far", careless
     values = sent.filter(pc.field("tag").isin(honest["tag"]))
     changed = values["celsius"].to_numpy() + (np.arange(len(values)) == 0)
     yield "One who changes a value", values.set_column(1, "celsius", [changed])
@@ -52,10 +54,14 @@ def _try(job: str, ledger: Path, providers: Iterator[tuple[str, pa.Table]], expe
 
 def _outliers(place: Path) -> None:
     readings, folder, ledger = _readings(), place / "readings", place / "audits.duckdb"
-    expected = dbaudit.outliers.mine(readings, p=0.9, d=20)
-    job = dbaudit.outliers.outsource(readings, p=0.9, d=20, all_columns=True, job="readings", output=folder, db=ledger)
+    expected = dbaudit.outliers.mine(readings, p=0.9, d=9)
+    job = dbaudit.outliers.outsource(readings, p=0.9, d=9, all_columns=True, job="readings", output=folder, db=ledger)
     decoys = job["far_decoys"] + job["near_decoys"]
-    say(f"Outliers: {job['rows']:,} readings, of which {len(expected)} stand out, go out with {decoys} decoys.", 0, "bold")
+    say(
+        f"Outliers: {job['rows']:,} readings, of which {len(expected)} stand out, go out with {decoys} decoys.",
+        0,
+        "bold",
+    )
     real = pq.read_table(folder / "data.parquet").join(expected[:1], job["columns"], join_type="left semi")
     _try("readings", ledger, _outlier_providers(folder, real["tag"][0].as_py()), expected)
 

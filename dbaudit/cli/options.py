@@ -6,9 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Source = Annotated[
-    Path, Argument(metavar="SOURCE", help="A file, a folder of part files, or a DuckDB or SQLite file.")
-]
+Source = Annotated[Path, Argument(metavar="SOURCE", help="A file, a folder of part files, or a DuckDB or SQLite file.")]
 Answer = Annotated[Path, Argument(metavar="ANSWER", help="The answer to audit: a file, a folder or a database.")]
 JobName = Annotated[str, Argument(metavar="JOB", help="The job's name in the ledger.")]
 Table = Annotated[str | None, Option(help="The source's table, in a database file.")]

@@ -17,9 +17,9 @@ _GROUPING = " '\u00a0\u202f"
 def find(table: pa.Table, *names: str) -> str | None:
     """The first of `names` that the table has, in the table's spelling. Case and outer spaces do not matter."""
     for name in names:
-        matches = [own for own in table.column_names if own == name] or [
-            own for own in table.column_names if own.strip().lower() == name.strip().lower()
-        ]
+        if table.schema.get_field_index(name) >= 0:
+            return name
+        matches = [own for own in table.column_names if own.strip().lower() == name.strip().lower()]
         if len(matches) > 1:
             raise InputError(f"{len(matches)} columns are called {name!r}; rename all but one")
         if matches:

@@ -44,7 +44,9 @@ def _usual_width(rows: list[tuple[int, list[str]]]) -> tuple[int, int]:
 def separator_of(content: str) -> str:
     """The separator that gives most rows one width."""
     widths = {separator: _usual_width(_rows(content[: 1 << 20], separator)) for separator in _SEPARATORS}
-    return max(_SEPARATORS, key=lambda separator: widths[separator][0] if widths[separator][1] > 1 else separator == ",")
+    return max(
+        _SEPARATORS, key=lambda separator: widths[separator][0] if widths[separator][1] > 1 else separator == ","
+    )
 
 
 def _header(content: str, expect: Sequence[str]) -> tuple[str, int, list[str]]:
@@ -65,7 +67,9 @@ def _header(content: str, expect: Sequence[str]) -> tuple[str, int, list[str]]:
     used = used - {0} or used  # pandas leaves its index unnamed
     end, cells = next((row for row in full if all(row[1][at] for at in used)), full[0])
     if all(_NUMBER.fullmatch(cells[at]) for at in used):
-        raise InputError(f"found numbers ({', '.join(cells[:3])}) where the header should be; add a row of column names")
+        raise InputError(
+            f"found numbers ({', '.join(cells[:3])}) where the header should be; add a row of column names"
+        )
     return likeliest, end, cells
 
 
@@ -75,8 +79,9 @@ def parse(content: str, expect: Sequence[str] = ()) -> pa.Table:
     if separator != "\t" and f'{separator} "' in body[: 1 << 16]:
         body = re.sub(rf'("(?:[^"]|"")*")|(?<={re.escape(separator)}) +(?=")', r"\1", body)
     last = body[body.rfind("\n") + 1 :]
-    if last and '"' not in last:  # a last line that was cut off: its missing cells are empty
-        body += separator * (len(names) - 1 - last.count(separator))
+    if last and body.count('"', 0, -len(last)) % 2 == 0:  # a last line that was cut off: its missing cells are empty
+        if (missing := len(names) - len(next(csv.reader([last[: 1 << 16]], delimiter=separator)))) > 0:
+            body += '"' * (last.count('"') % 2) + separator * missing
     ragged: list[pyarrow.csv.InvalidRow] = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
@@ -89,7 +94,7 @@ def parse(content: str, expect: Sequence[str] = ()) -> pa.Table:
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
         pyarrow.csv.ReadOptions(column_names=keys, block_size=1 << 24, use_threads=False),
-        pyarrow.csv.ParseOptions(separator, newlines_in_values=True, invalid_row_handler=on_ragged),
+        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(keys, pa.string()), null_values=[""], strings_can_be_null=True
         ),

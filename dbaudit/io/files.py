@@ -63,12 +63,16 @@ def text(path: Path) -> str:
 
 def is_text(path: Path) -> bool:
     with reading(path):
-        return extension(path) not in (".parquet", ".pq", ".json", ".jsonl", ".ndjson") and not databases.engine_of(path)
+        return extension(path) not in (".parquet", ".pq", ".json", ".jsonl", ".ndjson") and not databases.engine_of(
+            path
+        )
 
 
 def _read_json(content: str) -> pa.Table:
     lines = content.split("\n")
-    records = json.loads(content) if content.lstrip()[:1] == "[" else [json.loads(line) for line in lines if line.strip()]
+    records = (
+        json.loads(content) if content.lstrip()[:1] == "[" else [json.loads(line) for line in lines if line.strip()]
+    )
     if not all(isinstance(record, dict) for record in records):
         raise InputError("JSON must be a list of objects, or one object a line")
     names = dict.fromkeys(name for record in records for name in record)

@@ -74,7 +74,9 @@ def records(table: pa.Table) -> list[dict[str, Any]]:
 
 def _as_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_nested(column.type):
-        return pa.array([json.dumps(value, ensure_ascii=False, default=str) for value in column.to_pylist()], pa.string())
+        return pa.array(
+            [json.dumps(value, ensure_ascii=False, default=str) for value in column.to_pylist()], pa.string()
+        )
     if pa.types.is_float32(column.type):  # its shortest text would be read back as another float64
         return column.cast(pa.float64())
     if columns.is_text(column.type):

@@ -105,7 +105,9 @@ class Ledger:
 
     def record(self, report: Report) -> None:
         """Keep a verdict, unless the ledger is open only for reading."""
-        if self._con.execute("FROM duckdb_databases() WHERE database_name = current_database() AND readonly").fetchall():
+        if self._con.execute(
+            "FROM duckdb_databases() WHERE database_name = current_database() AND readonly"
+        ).fetchall():
             return
         totals = json.dumps({finding.code: finding.count for finding in report.findings})
         verdict = [report.job, datetime.now(UTC).replace(tzinfo=None), report.verdict, report.level, totals]
@@ -186,4 +188,6 @@ def opened(con: Connection | None, db: str | os.PathLike[str] | None, *, create:
         own = duckdb.connect(path)
     with own, macros.translated():
         own.execute("SET enable_progress_bar = false")
+        if create:  # or closing would write a new snapshot a second time, to fill its row groups
+            own.execute("SET max_vacuum_tasks = 0")
         yield Ledger(own, path)

@@ -39,8 +39,8 @@ def check(
 
     rows = len(data.values)
     index = Index(data.values, d, thresholds.at_least(share, rows))
-    claimed = _claims(data.table[0], listed)
-    wrong = sampling.disputed(index, claimed, np.ones(rows, np.bool_), taken)
+    claimed = _claims(data, listed)
+    wrong = sampling.disputed(index, claimed, taken)
     facts = {"rows": rows, "returned": len(listed), "d": d, "min_far": index.min_far}
     if not len(wrong) and np.count_nonzero(claimed) == len(listed):
         return proofs.report(level, taken, facts, (), [])
@@ -60,11 +60,16 @@ def _match(stage: macros.Stage, ids: pa.ChunkedArray, listed: pa.ChunkedArray) -
     return stage.keep("returned", macros.call("dbaudit_returned_ids", "points", "listed"))
 
 
-def _claims(ids: pa.ChunkedArray, listed: pa.ChunkedArray) -> Bools:
+def _claims(data: points.Points, listed: pa.ChunkedArray) -> Bools:
     """Which rows the answer names. Ids of one type need no SQL, which keeps a small check as quick as mining."""
+    ids, claimed = data.table[0], np.zeros(len(data.values), np.bool_)
+    if ids.type == listed.type and pa.types.is_integer(ids.type) and data.ascending:
+        own, named = ids.to_numpy(), listed.drop_null().to_numpy()
+        rows = np.minimum(np.searchsorted(own, named), len(own) - 1)
+        claimed[rows[own[rows] == named]] = True
+        return claimed
     if ids.type == listed.type and not pa.types.is_floating(ids.type):
         return np.asarray(pc.is_in(ids, listed.combine_chunks()))
-    claimed = np.zeros(len(ids), np.bool_)
     with macros.stage() as stage:
         claimed[_match(stage, ids, listed)["nonce"].drop_null().to_numpy() - 1] = True
     return claimed

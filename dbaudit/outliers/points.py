@@ -23,6 +23,7 @@ _LARGEST_INTEGER = 2.0**53  # from here on, different integers become the same f
 class Points:
     table: pa.Table  # the id column, then the mined columns
     values: Floats  # a row of numbers for each row of the table
+    ascending: bool  # whether the ids are
 
     @property
     def id(self) -> str:
@@ -69,18 +70,20 @@ def read(
         raise InputError(f"each mined column may be named once, and none may be the id column {id!r}")
     if not data.num_rows:
         raise InputError("the table has no rows")
-    _require_unique(ids, id)
+    ascending = _check_ids(ids, id)
     mined = pa.table([ids, *io_columns.numbers(data, names)], names=[id, *names])
-    return Points(mined, _matrix(mined))
+    return Points(mined, _matrix(mined), ascending)
 
 
-def _require_unique(ids: pa.ChunkedArray, name: str) -> None:
+def _check_ids(ids: pa.ChunkedArray, name: str) -> bool:
+    """Refuse ids that do not tell the rows apart, and say whether they ascend."""
     if ids.null_count:
         raise InputError(f"the id column {name!r} is empty in row {pc.index(pc.is_null(ids), True).as_py() + 1}")
     if pa.types.is_nested(ids.type) or isinstance(ids.type, pa.BaseExtensionType):
         raise InputError(f"the id column {name!r} is of type {ids.type}; cast it to text or give --row-numbers")
-    if pc.all(pc.less(ids[:-1], ids[1:]), min_count=0).as_py() or len(pc.unique(ids)) == len(ids):
-        return
+    ascending = bool(pc.all(pc.less(ids[:-1], ids[1:]), min_count=0).as_py())
+    if ascending or len(pc.unique(ids)) == len(ids):
+        return ascending
     counts = pc.value_counts(ids)
     repeated = counts[int(np.argmax(counts.field("counts")))].as_py()
     raise InputError(f"the id {repeated['values']!r} is used by {repeated['counts']} rows of column {name!r}")

@@ -1,5 +1,6 @@
 """Turning counts into a report that claims what was proved and no more."""
 
+import math
 from typing import Any
 
 import pyarrow as pa
@@ -27,7 +28,7 @@ def judge(stage: macros.Stage) -> tuple[tuple[Finding, ...], list[dict[str, Any]
 
 def decoy_bound(far: int, near: int, tolerance: float) -> float:
     """The chance of a decoy catching an answer that mislabels that share of outliers, or of all other rows."""
-    return 1 - (1 - tolerance) ** min(far, near)
+    return math.floor((1 - (1 - tolerance) ** min(far, near)) * 1e6) / 1e6
 
 
 def _statement(level: str, risk: float, facts: dict[str, Any], accepted: bool) -> str:
@@ -36,7 +37,7 @@ def _statement(level: str, risk: float, facts: dict[str, Any], accepted: bool) -
     if level == "decoys":
         return (
             f"Not proved. All {facts['far_decoys'] + facts['near_decoys']:,} decoys were labelled rightly, which "
-            f"catches, with probability {facts['decoy_confidence']:.4f}, an answer that drops "
+            f"catches, with probability {facts['decoy_confidence']:g}, an answer that drops "
             f"{facts['tolerance'] * 100:g}% of the outliers or adds {facts['tolerance'] * 100:g}% of all ordinary rows "
             "at random. A provider who spots the decoys is not caught; the default level would catch one."
         )

@@ -19,7 +19,7 @@ def _disputed(rows: pa.Array, d: float, min_far: int, risk: float) -> pa.Array:
     claims = rows.field("claimed")
     claimed, asked = (mask.to_numpy(zero_copy_only=False) for mask in (claims.fill_null(False), pc.is_valid(claims)))
     index = Index(points.from_lists(rows.field("vals")), d, min_far)
-    return rows.field("nonce").take(sampling.disputed(index, claimed, asked, risk))
+    return rows.field("nonce").take(sampling.disputed(index, claimed, risk, asked))
 
 
 FUNCTIONS = {

@@ -48,7 +48,9 @@ def _relevant(given: pa.Table, sent_names: list[str]) -> pa.Table:
     """The columns of an answer that say something about the job."""
     tag = columns.require(given, "tag", " in the answer")
     values = [name for sent in sent_names if (name := columns.find(given, sent))]
-    relevant = {name: columns.plain(given[name]) for name in filter(None, [tag, columns.find(given, "strict"), *values])}
+    relevant = {
+        name: columns.plain(given[name]) for name in filter(None, [tag, columns.find(given, "strict"), *values])
+    }
     with suppress(InputError):  # what is no number stays text, and is then found to be altered
         relevant |= zip(values, columns.numbers(given, values), strict=True)
     for name in values:
@@ -64,7 +66,7 @@ def _recount(sent: pa.Table, returned: pa.Table, test: dict[str, Any]) -> pa.Tab
     counted = np.zeros(sent.num_rows, np.bool_)
     counted[returned["nonce"].drop_null().to_numpy() - 1] = True
     if test["level"] != "decoys":
-        counted[sampling.disputed(index, counted, ~counted, test["risk"])] = True
+        counted[sampling.disputed(index, counted, test["risk"], ~counted)] = True
     return counting.recount(index, np.flatnonzero(counted), np.asarray(pc.not_equal(sent["kind"], "real")))
 
 
@@ -73,6 +75,8 @@ def _result(stage: macros.Stage, job: store.Job, rows: pa.Table, id_column: dict
     spec, id_type = job.spec, "VARCHAR"
     with suppress(duckdb.Error):  # a type that only the owner's database defines
         id_type = str(stage.con.sqltype(id_column["type"]))
-    spread = stage.one(f"SELECT dbaudit_spread({macros.literal(spec['columns'])}, {macros.literal(spec['types'])}) AS sql")
+    spread = stage.one(
+        f"SELECT dbaudit_spread({macros.literal(spec['columns'])}, {macros.literal(spec['types'])}) AS sql"
+    )
     stage.put(outliers=rows)
     return stage.fetch(f"SELECT id::{id_type} AS {macros.quote(id_column['name'])}, {spread['sql']} FROM outliers")

@@ -4,7 +4,7 @@ import numpy as np
 
 from dbaudit import threads
 from dbaudit.arrays import Bools, Floats, Ints
-from dbaudit.outliers.kernels import search, tree
+from dbaudit.outliers.kernels import moments, search, tree
 from dbaudit.outliers.kernels.search import INNER, NEAR, OUTER, WORK
 
 _TASK_WORK = 1 << 31  # the most multiplications in one task, which bounds the wait for Ctrl-C
@@ -20,10 +20,11 @@ class Index:
         self.rows = self._tree.order
 
     def doubtful(self) -> Bools:
-        """By place, whether a row needs counting. The others are ordinary: they sit in a large enough clump."""
-        clumped = np.zeros(len(self.points), np.bool_)
-        search.mark_clumps(self._tree, self.enough, clumped)
-        return ~clumped
+        """By place, whether a row needs counting. The others are proved ordinary by whole nodes."""
+        ordinary = np.zeros(len(self.points), np.bool_)
+        search.mark_clumps(self._tree, self.enough, ordinary)
+        moments.mark(self._tree, self.enough, ordinary)
+        return ~ordinary
 
     def settle(self, places: Ints) -> tuple[Bools, Ints]:
         """For sorted places, whether each row is an outlier, and how many distances it cost to know."""

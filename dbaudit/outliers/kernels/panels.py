@@ -42,6 +42,7 @@ def aim(block: Floats, size: int, centre: Floats, d: float, norms: Floats, aimed
     """Fill `aimed` for the first `size` probes of a column-major block: -2q, then the sure and possible limits."""
     columns = block.shape[0]
     scale = 1.0 / d
+    size = (size + 7) // 8 * 8  # whole vectors cost no more than their first lane
     for i in range(size):
         norms[i] = 0.0
     for j in range(columns):
@@ -93,7 +94,7 @@ def count_near(panels: Float32s, centre: Floats, d: float, points: Floats, rows:
     columns = points.shape[1]
     count = len(panels) // (WIDTH * (columns + 1))
     run = min(RUN, max(8, 512 // columns))  # stays in the first-level cache
-    block, norms = np.empty((columns, STRIDE)), np.empty(STRIDE)
+    block, norms = np.zeros((columns, STRIDE)), np.empty(STRIDE)
     aimed = np.empty((columns + 2, STRIDE), np.float32)
     slots, found = np.empty(BLOCK, np.int64), np.empty(STRIDE, np.int64)
     for start in range(0, len(rows), BLOCK):

@@ -23,6 +23,7 @@ _FIRST_LOOK = 64
 _PILOT = 48
 _LOOK_COST = 100  # of carrying one row through one look, in distances
 _PACK_COST = 150  # of drawing and packing one row
+_LEAST_ENOUGH, _LEAST_WORK = 600, 1 << 22  # below either, the index is done before sampling could pay for itself
 
 
 def _divergence(seen: float, truth: float) -> float:
@@ -46,7 +47,7 @@ def cutoffs(seen: int, rows: int, enough: int, evidence: float) -> tuple[int, in
     return most, min(fewest, enough)
 
 
-class _Sample:
+class Sample:
     """A secret order of the rows, drawn and packed only as far as it is looked at."""
 
     def __init__(self, index: Index, risk: float, rng: np.random.Generator) -> None:
@@ -61,8 +62,8 @@ class _Sample:
         """The next `size` rows: uniform draws, of which those seen before are passed over."""
         found = np.empty(0, np.int64)
         while len(found) < size:
-            fresh = np.unique(self._rng.integers(len(self._drawn), size=size - len(found)))
-            fresh = fresh[~self._drawn[fresh]]
+            fresh = np.sort(self._rng.integers(len(self._drawn), size=size - len(found)))
+            fresh = fresh[~self._drawn[fresh] & (np.diff(fresh, prepend=-1) > 0)]
             self._drawn[fresh] = True
             found = np.concatenate([found, fresh])
         return found
@@ -98,12 +99,12 @@ class _Claims:
     def only(self, picks: Ints) -> "_Claims":
         return _Claims(self.places[picks], self.rows[picks], self.claimed[picks], self.bounds.take(picks, axis=0))
 
-    def after(self, sample: _Sample, look: int) -> Ints:
+    def after(self, sample: Sample, look: int) -> Ints:
         """Take a look, and return the positions of the claims that it leaves open."""
         return np.flatnonzero(~sample.confirms(look, self.rows, self.claimed, self.bounds))
 
 
-def _worthwhile_looks(index: Index, sample: _Sample, claims: _Claims, taken: int) -> int:
+def _worthwhile_looks(index: Index, sample: Sample, claims: _Claims, taken: int) -> int:
     """How many looks in all make the rest of the audit cheapest, judging by a few of the open rows."""
     pilot = claims.only(np.linspace(0, len(claims.places) - 1, _PILOT).astype(np.int64))
     work = index.settle(pilot.places)[1]
@@ -120,19 +121,17 @@ def _worthwhile_looks(index: Index, sample: _Sample, claims: _Claims, taken: int
     return best
 
 
-def disputed(index: Index, claimed: Bools, asked: Bools, risk: float, rng: np.random.Generator | None = None) -> Ints:
-    """The `asked` rows whose claim an exact count refutes. Each is missed with probability at most `risk`."""
-    doubtful = index.doubtful()
-    tested = np.flatnonzero(claimed & asked)
-    places = np.flatnonzero(doubtful)
+def disputed(index: Index, claimed: Bools, risk: float, asked: Bools | None = None) -> Ints:
+    """The rows, of those `asked`, whose claim an exact count refutes. Each is missed with probability at most `risk`."""
+    places = np.flatnonzero(index.doubtful())
     rows = index.rows[places]
-    wrong = np.setdiff1d(tested, rows[claimed[rows]], assume_unique=True)  # claimed, but inside a clump
-    if not asked.all():
+    wrong = np.setdiff1d(np.flatnonzero(claimed), rows[claimed[rows]], assume_unique=True)  # proved ordinary already
+    if asked is not None:
         keep = asked[rows]
-        places, rows = places[keep], rows[keep]
+        wrong, places, rows = wrong[asked[wrong]], places[keep], rows[keep]
 
-    if risk and index.enough > _LOOK_COST:
-        sample = _Sample(index, risk, rng or np.random.default_rng(secrets.randbits(256)))
+    if risk and index.enough > _LEAST_ENOUGH and len(rows) * index.enough > _LEAST_WORK:
+        sample = Sample(index, risk, np.random.default_rng(secrets.randbits(256)))
         claims, taken = _Claims(places, rows, claimed[rows], np.zeros((len(rows), 2), np.int64)), 0
         while len(claims.places) > 4 * _PILOT and (looks := _worthwhile_looks(index, sample, claims, taken)) > taken:
             for look in range(taken, looks):

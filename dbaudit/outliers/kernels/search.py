@@ -22,9 +22,15 @@ INNER, NEAR, OUTER, WORK = range(4)
 _PROBE, _SHUT = 4, 5  # the probe's place in the output; the depth of the node it has no need to enter
 _BOX_COST = 12
 
+# With many columns a box seldom decides anything. So none is tested on the way to a block's first few leaves, and
+# after a run of idle tests only one in as many is tried.
+_WIDE, _FREE_LEAVES, _PATIENCE = 24, 3, 16
+_STRAGGLERS = 16
+
 
 @step
 def _box_distances(block: Floats, size: int, box: Floats, nearest: Floats, farthest: Floats) -> None:
+    size = (size + 7) // 8 * 8
     for i in range(size):
         nearest[i] = farthest[i] = 0.0
     for j in range(block.shape[0]):
@@ -79,11 +85,15 @@ def walk(tree: Tree, probes: Floats, picks: Ints, edges: Ints, enough: int, care
     points, d, order, nodes, boxes, panels = tree
     columns = points.shape[1]
     limits = ((d * (1 - ROUNDING)) ** 2, d * d, (d * (1 + ROUNDING)) ** 2)
-    block, target = np.empty((columns, STRIDE)), np.empty(columns)
+    block, target = np.zeros((columns, STRIDE)), np.empty(columns)
     aimed = np.empty((columns + 2, STRIDE), np.float32)
     nearest, farthest = np.empty(STRIDE), np.empty(STRIDE)
     slots, found = np.empty(STRIDE, np.int64), np.empty(STRIDE, np.int64)
     state, stack = np.empty((6, STRIDE), np.int64), np.empty((MAX_DEPTH + 2, 2), np.int64)
+
+    wide = columns > _WIDE
+    regroup = wide and not careful and enough < 256  # little is lost by starting such a probe again
+    idle = visits = 0
 
     for b in range(len(edges) - 1):
         size = edges[b + 1] - edges[b]
@@ -97,13 +107,18 @@ def walk(tree: Tree, probes: Floats, picks: Ints, edges: Ints, enough: int, care
                 target[j] += block[j, i]
             target[j] /= size
 
-        stack[0, 0], stack[0, 1], top = 0, 0, 1
+        stack[0, 0], stack[0, 1], top, leaves = 0, 0, 1, 0
         while top and size:
             top -= 1
             node, depth = stack[top, 0], stack[top, 1]
             start, stop = nodes[node, START], nodes[node, STOP]
-            _box_distances(block, size, boxes[node], nearest, farthest)
-            entering = most = 0
+            tested = not wide or (leaves > _FREE_LEAVES and (idle < _PATIENCE or visits % _PATIENCE == 0))
+            if tested:
+                _box_distances(block, size, boxes[node], nearest, farthest)
+            else:
+                for i in range(size):
+                    nearest[i], farthest[i] = 0.0, np.inf
+            entering = most = decided = 0
             for i in range(size):
                 looking = state[_SHUT, i] >= depth
                 inside = farthest[i] <= limits[INNER]
@@ -112,11 +127,13 @@ def walk(tree: Tree, probes: Floats, picks: Ints, edges: Ints, enough: int, care
                 state[INNER, i] += whole
                 state[NEAR, i] += whole
                 state[OUTER, i] += whole
-                state[WORK, i] += _BOX_COST
+                state[WORK, i] += _BOX_COST * looking
                 state[_SHUT, i] = MAX_DEPTH if enters else min(depth, state[_SHUT, i])
                 found[i] = enters
                 entering += enters
+                decided += looking & (not enters)
                 most = max(most, state[INNER, i])
+            idle, visits = 0 if 8 * decided > entering else idle + tested, visits + 1
 
             if entering and nodes[node, CHILD]:
                 left = nodes[node, CHILD]
@@ -125,7 +142,7 @@ def walk(tree: Tree, probes: Floats, picks: Ints, edges: Ints, enough: int, care
                 stack[top, 1] = stack[top + 1, 1] = depth + 1
                 top += 2
             elif entering:
-                entering = 0
+                entering, leaves = 0, leaves + 1
                 for i in range(size):
                     slots[entering] = i
                     entering += found[i]
@@ -150,6 +167,10 @@ def walk(tree: Tree, probes: Floats, picks: Ints, edges: Ints, enough: int, care
                         entering += state[INNER, slot] < enough
             if most >= enough:
                 size = _retire(block, state, size, enough, counts)
+            if regroup and size <= _STRAGGLERS and _FREE_LEAVES < leaves < len(nodes) // 16:
+                for i in range(size):  # so few would waste most lanes; left in doubt, they are regrouped
+                    state[OUTER, i] = len(points)
+                break
         _retire(block, state, size, np.int64(0), counts)
 
 

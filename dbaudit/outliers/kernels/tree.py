@@ -37,7 +37,7 @@ class Tree(NamedTuple):
 def build(points: Floats, d: float, enough: int) -> Tree:
     """Index `points` for counting rows within `d`, where `enough` near rows settle a row."""
     rows, columns = points.shape
-    leaf = 128 if columns <= 4 else 256
+    leaf = 128 if columns <= 4 or enough < 256 else 256
     order, spare = np.arange(rows), np.empty(rows, np.int64)
     nodes = np.zeros((rows // (_SMALLEST // 2) + 2, 4), np.int64)
     nodes[0, STOP] = rows

@@ -1,0 +1,52 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import pytest
+from hypothesis import HealthCheck, settings
+
+import dbaudit
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if "DBAUDIT_DATA" not in os.environ:
+        pytest.skip("DBAUDIT_DATA does not name the folder of public data")
+    return Path(os.environ["DBAUDIT_DATA"])
+
+
+@pytest.fixture(params=["plain SQL", "kernels"])
+def sql(request):
+    """A database with dbaudit installed, counting in each of the two ways."""
+    with duckdb.connect() as con:
+        dbaudit.install(con)
+        if request.param == "kernels":
+            dbaudit.register(con)
+        yield con
+
+
+@pytest.fixture
+def cli(capfd, monkeypatch):
+    """Runs the command line in this process, and returns its status and output."""
+    from dbaudit.cli.main import run
+
+    def call(*args):
+        monkeypatch.setattr(sys, "argv", ["dbaudit", *map(str, args)])
+        with pytest.raises(SystemExit) as stop:
+            run()
+        sys.stdout.flush()
+        return subprocess.CompletedProcess(args, stop.value.code, *capfd.readouterr())
+
+    return call

@@ -1,0 +1,44 @@
+import duckdb
+import oracles
+from samples import cloud, table_of
+
+import dbaudit
+
+QUERY = "SELECT id FROM dbaudit_outliers('points', 'id', ['x0', 'x1', 'x2'], 0.8, 25)"
+
+
+def test_register_stores_nothing_and_works_on_a_read_only_file():
+    points = cloud(300)
+    with duckdb.connect("data.duckdb") as con:
+        con.from_arrow(table_of(points)).create("points")
+    with duckdb.connect("data.duckdb", read_only=True) as con:
+        dbaudit.register(con)
+        dbaudit.register(con)
+        assert "kernel" in con.sql(f"EXPLAIN {QUERY}").fetchall()[0][1]
+        assert [id for (id,) in con.sql(QUERY).fetchall()] == oracles.outliers(points, 0.8, 25)
+        con.execute(f"CREATE TEMP TABLE answer AS {QUERY} OFFSET 1")
+        check = "SELECT code FROM dbaudit_check_outliers('points', 'id', ['x0', 'x1', 'x2'], 'answer', 0.8, 25)"
+        assert con.sql(check).fetchall() == [("missing_outlier",)]
+
+
+def test_installing_again_keeps_the_key_and_jobs():
+    dbaudit.outliers.outsource(table_of(cloud(50)), p=0.8, d=25, all_columns=True, job="job", db="own.duckdb")
+
+    def state():
+        with duckdb.connect("own.duckdb") as con:
+            return con.sql("FROM dbaudit_ledger, dbaudit_jobs").fetchall()
+
+    before = state()
+    dbaudit.install("own.duckdb")
+    assert state() == before
+
+
+def test_a_borrowed_connection_gains_only_the_ledger():
+    con = duckdb.connect()
+    con.register("points", table_of(cloud(50)))
+    state = "SELECT name, value FROM duckdb_settings() UNION ALL SELECT view_name, '' FROM duckdb_views() WHERE NOT internal"
+    before = con.sql(state).fetchall()
+    dbaudit.outliers.outsource("points", p=0.8, d=25, all_columns=True, job="job", output="out", con=con)
+    dbaudit.verify("job", dbaudit.answer("out"), con=con)
+    assert con.sql(state).fetchall() == before
+    assert con.sql("FROM duckdb_functions() WHERE function_name LIKE 'dbaudit%'").fetchall() == []

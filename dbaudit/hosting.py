@@ -34,9 +34,6 @@ def register(con: duckdb.DuckDBPyConnection) -> None:
         known = {name for (name,) in con.execute("SELECT function_name FROM duckdb_functions()").fetchall()}
         for name, (function, parameters, result) in FUNCTIONS.items():
             if name not in known:  # functions are database-wide, and cannot be created twice
-                types = [con.sqltype(parameter) for parameter in parameters]
-                con.create_function(
-                    name, function, types, con.sqltype(result), type=duckdb.func.ARROW, side_effects=True
-                )
+                con.create_function(name, function, [*parameters], result, type=duckdb.func.ARROW, side_effects=True)
         with_ledger = macros.WITH_LEDGER if store.Ledger(con).exists() else ()
         con.execute(macros.script([*macros.STANDALONE, *with_ledger, "kernels"], temporary=True))

@@ -73,6 +73,7 @@ def test_a_late_decimal_is_not_rounded():
         ("id,x\n1,2\n2,n/a\n", "'n/a' in row 2"),
         ("id;x\n1;1.234\n2;5\n", "decimals or thousands"),
         ("id,x,X \n1,2,3\n", "named once|called"),
+        ("id,x\n1,2\n2,3\nTotal,5\n", "looks like a total"),
         ("x,y\n1,2\n", "--id or --row-numbers"),
         (bytes(range(256)), "not text"),
     ],

@@ -3,19 +3,22 @@ import oracles
 from samples import cloud, table_of
 
 import dbaudit
+from dbaudit.outliers.kernels import search
 
 QUERY = "SELECT id FROM dbaudit_outliers('points', 'id', ['x0', 'x1', 'x2'], 0.8, 25)"
 
 
-def test_register_stores_nothing_and_works_on_a_read_only_file():
+def test_register_stores_nothing_and_works_on_a_read_only_file(monkeypatch):
     points = cloud(300)
     with duckdb.connect("data.duckdb") as con:
         con.from_arrow(table_of(points)).create("points")
     with duckdb.connect("data.duckdb", read_only=True) as con:
         dbaudit.register(con)
         dbaudit.register(con)
-        assert "kernel" in con.sql(f"EXPLAIN {QUERY}").fetchall()[0][1]
+        walks, walk = [], search.walk
+        monkeypatch.setattr(search, "walk", lambda *args: walks.append(1) or walk(*args))
         assert [id for (id,) in con.sql(QUERY).fetchall()] == oracles.outliers(points, 0.8, 25)
+        assert walks
         con.execute(f"CREATE TEMP TABLE answer AS {QUERY} OFFSET 1")
         check = "SELECT code FROM dbaudit_check_outliers('points', 'id', ['x0', 'x1', 'x2'], 'answer', 0.8, 25)"
         assert con.sql(check).fetchall() == [("missing_outlier",)]
@@ -36,7 +39,7 @@ def test_installing_again_keeps_the_key_and_jobs():
 def test_a_borrowed_connection_gains_only_the_ledger():
     con = duckdb.connect()
     con.register("points", table_of(cloud(50)))
-    state = "SELECT name, value FROM duckdb_settings() UNION ALL SELECT view_name, '' FROM duckdb_views() WHERE NOT internal"
+    state = "SELECT name || value FROM duckdb_settings() UNION ALL SELECT view_name FROM duckdb_views()"
     before = con.sql(state).fetchall()
     dbaudit.outliers.outsource("points", p=0.8, d=25, all_columns=True, job="job", output="out", con=con)
     dbaudit.verify("job", dbaudit.answer("out"), con=con)

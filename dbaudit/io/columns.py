@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from dbaudit.errors import InputError
 from dbaudit.io.delimited import SEPARATOR
 
-_WHOLE = r"^(0|-?[1-9]\d{0,17})$"
+_WHOLE = r"(0|-?[1-9]\d{0,17})"
 _SPECIAL = r"(?i:nan|[+-]?inf(inity)?)"
 _GROUPING = " '\u00a0\u202f"
 
@@ -55,8 +55,13 @@ def _all_match(column: pa.ChunkedArray, pattern: str) -> bool:
 
 
 def as_labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Text as integers only if that keeps every spelling, so that 007 and 7 stay apart."""
-    return column.cast(pa.int64()) if _all_match(pc.unique(column), _WHOLE) else column
+    """Text as integers only if that keeps every spelling, so that 007 and 7 stay apart. pandas writes 7 as 7.0."""
+    distinct = pc.unique(column)
+    if _all_match(distinct, f"^{_WHOLE}$"):
+        return column.cast(pa.int64())
+    if _all_match(distinct, rf"^{_WHOLE}\.0$"):
+        return pc.utf8_slice_codeunits(column, 0, -2).cast(pa.int64())
+    return column
 
 
 def labels(table: pa.Table, name: str) -> pa.ChunkedArray:

@@ -23,8 +23,8 @@ def engine_of(path: Path) -> str | None:
 def _tables(con: _Connection) -> list[tuple[str, ...]]:
     """Each table and view as the parts of its full name, temporary ones first."""
     if isinstance(con, sqlite3.Connection):
-        query = "SELECT 'temp', name FROM sqlite_temp_master WHERE {0} UNION ALL SELECT 'main', name FROM sqlite_master WHERE {0}"
-        return [tuple(row) for row in con.execute(query.format("type IN ('table', 'view')"))]
+        query = "SELECT schema, name FROM pragma_table_list WHERE type <> 'shadow' ORDER BY schema <> 'temp'"
+        return [tuple(row) for row in con.execute(query)]
     return con.execute(
         "SELECT table_catalog, table_schema, table_name FROM information_schema.tables"
         " ORDER BY table_catalog <> 'temp', table_catalog <> current_database(), table_schema <> current_schema()"

@@ -20,6 +20,7 @@ FORMULA = r"'*(?:[=@\t\r]|[+-].*[^0-9.eE+-])"
 
 _SEPARATORS = "\t;|,"  # a comma last, since it also occurs inside numbers and names
 _LOOKED_AT = 200
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum)[:\s]*", re.IGNORECASE)
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?")
 
 
@@ -73,15 +74,20 @@ def _header(content: str, expect: Sequence[str]) -> tuple[str, int, list[str]]:
     return likeliest, end, cells
 
 
+def _completed(body: str, separator: str, width: int) -> str:
+    """A last line that was cut off gets empty cells in place of those it lost."""
+    last = body[body.rfind("\n") + 1 :]
+    if not last or len(last) > 1 << 16 or body.count('"', 0, -len(last)) % 2:
+        return body
+    missing = width - len(next(csv.reader([last], delimiter=separator)))
+    return body + '"' * (last.count('"') % 2) + separator * missing if missing > 0 else body
+
+
 def parse(content: str, expect: Sequence[str] = ()) -> pa.Table:
     separator, start, names = _header(content, expect)
-    body = content[start:]
+    body = _completed(content[start:], separator, len(names))
     if separator != "\t" and f'{separator} "' in body[: 1 << 16]:
         body = re.sub(rf'("(?:[^"]|"")*")|(?<={re.escape(separator)}) +(?=")', r"\1", body)
-    last = body[body.rfind("\n") + 1 :]
-    if last and body.count('"', 0, -len(last)) % 2 == 0:  # a last line that was cut off: its missing cells are empty
-        if (missing := len(names) - len(next(csv.reader([last[: 1 << 16]], delimiter=separator)))) > 0:
-            body += '"' * (last.count('"') % 2) + separator * missing
     ragged: list[pyarrow.csv.InvalidRow] = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
@@ -114,6 +120,8 @@ def _tidy(table: pa.Table, names: list[str], unescape: bool) -> pa.Table:
         empty = pc.and_(empty, pc.is_null(column))
     if pc.any(empty).as_py():
         table = table.filter(pc.invert(empty))
+    if table.num_rows and _TOTAL.fullmatch(label := table[0][-1].as_py() or ""):
+        raise InputError(f"the last row, {label!r}, looks like a total and not like data; remove it")
     kept, columns = [], []
     for at, (name, column) in enumerate(zip(names, table.columns, strict=True)):
         if name in ("", "Unnamed: 0") and (at == 0 or name or column.null_count == len(column)):

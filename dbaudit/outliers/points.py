@@ -128,4 +128,4 @@ def from_lists(lists: pa.Array | pa.ChunkedArray) -> Floats:
     """The matrix of a `vals` column."""
     flat = pc.list_flatten(lists).to_numpy()
     # Numba would compile every kernel again for a read-only array.
-    return np.require(flat, np.float64, "CW").reshape(len(lists), -1)
+    return np.require(flat, np.float64, ["C", "W"]).reshape(len(lists), -1)

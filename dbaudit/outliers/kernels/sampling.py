@@ -122,7 +122,7 @@ def _worthwhile_looks(index: Index, sample: Sample, claims: _Claims, taken: int)
 
 
 def disputed(index: Index, claimed: Bools, risk: float, asked: Bools | None = None) -> Ints:
-    """The rows, of those `asked`, whose claim an exact count refutes. Each is missed with probability at most `risk`."""
+    """The rows, of those `asked`, whose claim an exact count refutes. Each is missed with chance at most `risk`."""
     places = np.flatnonzero(index.doubtful())
     rows = index.rows[places]
     wrong = np.setdiff1d(np.flatnonzero(claimed), rows[claimed[rows]], assume_unique=True)  # proved ordinary already

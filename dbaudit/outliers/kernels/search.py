@@ -8,7 +8,7 @@ and rounding is monotonic, so they are exact. A careful walk also recounts in fl
 
 import numpy as np
 
-from dbaudit.arrays import Bools, Floats, Ints
+from dbaudit.arrays import Bools, Floats, Ints, int64
 from dbaudit.jit import kernel, step
 from dbaudit.outliers.kernels.lanes import SURE, WIDTH
 from dbaudit.outliers.kernels.panels import BLOCK, RUN, STRIDE, aim, scan
@@ -171,7 +171,7 @@ def walk(tree: Tree, probes: Floats, picks: Ints, edges: Ints, enough: int, care
                 for i in range(size):  # so few would waste most lanes; left in doubt, they are regrouped
                     state[OUTER, i] = len(points)
                 break
-        _retire(block, state, size, np.int64(0), counts)
+        _retire(block, state, size, int64(0), counts)
 
 
 @kernel
@@ -196,7 +196,7 @@ def mark_clumps(tree: Tree, enough: int, clumped: Bools) -> None:
 def locate(tree: Tree, probes: Floats, places: Ints) -> None:
     """For each probe, a place in tree order among rows close to it."""
     for i in range(len(probes)):
-        node = np.int64(0)
+        node = int64(0)
         while tree.nodes[node, CHILD]:
             node = _nearer_child(tree.boxes, tree.nodes[node, CHILD], probes[i])
         places[i] = tree.nodes[node, START]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbaudit import threads
-from dbaudit.arrays import Float32s, Floats, Ints
+from dbaudit.arrays import Float32s, Floats, Ints, int64
 from dbaudit.jit import kernel, step
 from dbaudit.outliers.kernels.lanes import WIDTH
 from dbaudit.outliers.kernels.panels import pack
@@ -110,7 +110,7 @@ def _choose_cut(points: Floats, rows: Ints, tight: float, sample: Floats, whole:
         for j in range(columns):
             if spread[j] > widest:
                 best, widest, value = j, spread[j], sample[MEAN, j]
-    elif _bound(points, rows, np.int64(1), whole) > tight:
+    elif _bound(points, rows, int64(1), whole) > tight:
         # A clump with strays that the sample missed: cut off all those on its worst side.
         for j in range(columns):
             below, above = sample[LOW, j] - whole[LOW, j], whole[HIGH, j] - sample[HIGH, j]
@@ -131,9 +131,9 @@ def _partition(points: Floats, rows: Ints, spare: Ints, column: int, value: floa
         rows[left] = spare[right] = row
         right += goes_right
         left += np.uint64(1) - goes_right
-    for at in range(np.int64(right)):
+    for at in range(int64(right)):
         rows[left + np.uint64(at)] = spare[at]
-    return np.int64(left)
+    return int64(left)
 
 
 @kernel
@@ -171,7 +171,7 @@ def _grow(
 def _fill_leaves(tree: Tree, leaves: Ints) -> None:
     for node in leaves:
         rows = tree.order[tree.nodes[node, START] : tree.nodes[node, STOP]]
-        _bound(tree.points, rows, np.int64(1), tree.boxes[node])
+        _bound(tree.points, rows, int64(1), tree.boxes[node])
         first = tree.nodes[node, PANEL] * WIDTH * (tree.points.shape[1] + 1)
         pack(tree.points, rows, tree.boxes[node, MEAN], tree.d, tree.panels[first:])
 

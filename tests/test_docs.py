@@ -1,0 +1,71 @@
+"""Every example in the docs is run, a page at a time, in a folder that holds the fixtures."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import pyarrow.csv
+import pytest
+import typer
+from samples import ROOT
+
+import dbaudit
+from dbaudit.cli.main import app
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def shell(script):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(["bash", "-ec", script], capture_output=True, text=True, env=os.environ | {"PATH": path})
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if re.search("```(sh|python|sql)\n", page.read_text())], ids=lambda page: page.name
+)
+def test_examples_run(page):
+    shutil.copytree(ROOT / "fixtures", "fixtures")
+    names, con = {}, duckdb.connect()
+    dbaudit.install(con)
+    dbaudit.register(con)
+    for language, code in re.findall(r"```(sh|python|sql)\n(.*?)```", page.read_text(), re.DOTALL):
+        if language == "sh":
+            shell(code)
+        elif language == "python":
+            exec(code, names)
+        else:
+            for statement in con.extract_statements(code):
+                con.execute(statement).fetchall()
+
+
+def test_the_reference_names_every_command_and_option():
+    def words(command):
+        yield from (name for parameter in command.params for name in parameter.opts if name.startswith("--"))
+        for name, child in getattr(command, "commands", {}).items():
+            yield name
+            yield from words(child)
+
+    reference = (ROOT / "docs" / "cli.md").read_text()
+    known = set(words(typer.main.get_command(app))) | {"--help"}
+    assert {word for word in known if not re.search(rf"{word}(?![\w-])", reference)} == set()
+    assert set(re.findall(r"--[a-z][a-z-]*", reference)) <= known
+
+
+def run_in_stock_shell(name, folder):
+    script = (ROOT / "docs" / "examples" / f"{name}.sql").read_text()
+    Path(f"{name}.sql").write_text(script)
+    shell(re.search(r"^--   (dbaudit install .*)", script, re.MULTILINE)[1])
+    assert dbaudit.jobs.overview(db=f"{name}.duckdb")["status"].to_pylist() == ["accepted"]
+    return dbaudit.verify(folder, dbaudit.answer(folder), db=f"{name}.duckdb").result
+
+
+def test_the_letter_round_trip_in_the_stock_shell(data):
+    shutil.copy(data / "letter.parquet", ".")
+    through_python = run_in_stock_shell("letter", "march")
+    expected = pyarrow.csv.read_csv(data / "letter.outliers.csv")["id"].to_pylist()
+    assert pyarrow.csv.read_csv("outliers.csv")["id"].to_pylist() == through_python["id"].to_pylist() == expected

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from dbaudit.errors import AnswerRejected, Error, InputError, UnfinishedError
 
 if TYPE_CHECKING:
-    from dbaudit import jobs, outliers
+    from dbaudit import itemsets, jobs, outliers, rules
     from dbaudit.exchange import answer, verify
     from dbaudit.hosting import install, register
 
@@ -18,9 +18,11 @@ __all__ = [
     "UnfinishedError",
     "answer",
     "install",
+    "itemsets",
     "jobs",
     "outliers",
     "register",
+    "rules",
     "verify",
 ]
 

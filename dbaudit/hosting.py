@@ -1,16 +1,13 @@
 """Puts dbaudit into a DuckDB database: stored for the stock shell, or with kernels for one connection."""
 
 import os
-import threading
 
 import duckdb
-import duckdb.func
 
 from dbaudit import macros
 from dbaudit.io.sources import Connection
 from dbaudit.ledger import store
 
-_registering = threading.Lock()
 
 
 def install(database: str | os.PathLike[str] | Connection) -> None:
@@ -28,12 +25,12 @@ def register(con: duckdb.DuckDBPyConnection) -> None:
 
     The macros for jobs also need a ledger, which `install` makes.
     """
-    from dbaudit.outliers.udfs import FUNCTIONS
+    from dbaudit import udfs
+    from dbaudit.itemsets import udfs as itemset_udfs
+    from dbaudit.outliers import udfs as outlier_udfs
 
-    with _registering, macros.translated():
-        known = {name for (name,) in con.execute("SELECT function_name FROM duckdb_functions()").fetchall()}
-        for name, (function, parameters, result) in FUNCTIONS.items():
-            if name not in known:  # functions are database-wide, and cannot be created twice
-                con.create_function(name, function, [*parameters], result, type=duckdb.func.ARROW, side_effects=True)
+    with macros.translated():
         with_ledger = macros.WITH_LEDGER if store.Ledger(con).exists() else ()
-        con.execute(macros.script([*macros.STANDALONE, *with_ledger, "kernels"], temporary=True))
+        con.execute(macros.script([*macros.STANDALONE, *with_ledger], temporary=True))
+    udfs.attach(con, outlier_udfs.FUNCTIONS, "outlier_kernels")
+    udfs.attach(con, itemset_udfs.FUNCTIONS, "itemset_kernels")

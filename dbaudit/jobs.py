@@ -9,10 +9,14 @@ import pyarrow as pa
 from dbaudit import macros
 from dbaudit.errors import InputError
 from dbaudit.io.sources import Connection
+from dbaudit.itemsets import outsourcing as itemset_outsourcing
 from dbaudit.ledger import folders, store
-from dbaudit.outliers import outsourcing
+from dbaudit.outliers import outsourcing as outlier_outsourcing
 
 PathLike = str | os.PathLike[str]
+
+_SUMMARIES = {"outliers": outlier_outsourcing.summary, "itemsets": itemset_outsourcing.summary}
+_OUTBOXES = {"outliers": outlier_outsourcing.outbox, "itemsets": itemset_outsourcing.outbox}
 
 
 def overview(*, con: Connection | None = None, db: PathLike | None = None) -> pa.Table:
@@ -26,7 +30,7 @@ def show(name: str, *, con: Connection | None = None, db: PathLike | None = None
     with store.opened(con, db) as ledger:
         job = ledger.job(name)
         with macros.stage(**ledger.tables(job)) as stage:
-            return outsourcing.summary(stage, job) | {"verdicts": ledger.verdicts(name)}
+            return _SUMMARIES[job.task](stage, job) | {"verdicts": ledger.verdicts(name)}
 
 
 def export(name: str, output: PathLike, *, con: Connection | None = None, db: PathLike | None = None) -> None:
@@ -36,7 +40,7 @@ def export(name: str, output: PathLike, *, con: Connection | None = None, db: Pa
             raise InputError("commit first: a folder is released only for a job that the ledger is sure to keep")
         job = ledger.job(name)
         with macros.stage(**ledger.tables(job)) as stage, folders.aside(Path(output)) as folder:
-            folders.write(stage, job, outsourcing.outbox(job), folder)
+            folders.write(stage, job, _OUTBOXES[job.task](job), folder)
 
 
 def drop(name: str, *, force: bool = False, con: Connection | None = None, db: PathLike | None = None) -> None:

@@ -22,8 +22,12 @@ from dbaudit.errors import InputError, UnfinishedError
 
 # Files in the order they load. DuckDB binds a macro when it is created, so those that name the ledger's tables
 # can exist only where the ledger does.
-STANDALONE = ("basics", "keys", "points", "outlier_counts", "outliers", "outlier_findings", "outlier_checks")
-WITH_LEDGER = ("jobs", "outlier_jobs", "decoys", "outlier_audits", "requests")
+STANDALONE = (
+    *("basics", "keys"),
+    *("points", "outlier_counts", "outliers", "outlier_findings", "outlier_checks"),
+    *("baskets", "itemset_counts", "itemsets", "itemset_findings", "itemset_checks"),
+)
+WITH_LEDGER = ("jobs", "outlier_jobs", "decoys", "outlier_audits", "itemset_jobs", "masking", "itemset_audits", "requests")
 
 OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
 
@@ -67,6 +71,7 @@ def translated(subject: str = "") -> Iterator[None]:
         raise KeyboardInterrupt from None
     except duckdb.Error as error:
         line = re.sub(r"^[\w ]+ Error: (dbaudit: )?", "", str(error).splitlines()[0])
+        line = re.sub(r"^.*Python exception occurred while executing the UDF.*?: \w+: ", "", line)
         unfinished = isinstance(error, duckdb.OperationalError | duckdb.InternalError | duckdb.FatalException)
         kind = UnfinishedError if unfinished and "not a valid DuckDB" not in line else InputError
         raise kind(f"{subject}: {line}" if subject else line) from error
@@ -100,6 +105,13 @@ class Stage:
     def one(self, query: str) -> dict[str, Any]:
         (row,) = self.fetch(query).to_pylist()
         return dict(row)
+
+    def known_type(self, name: str) -> str:
+        """A type that the ledger names, as SQL. One that only the owner's database defines becomes text."""
+        try:
+            return str(self.con.sqltype(name))
+        except duckdb.Error:
+            return "VARCHAR"
 
     def keep(self, name: str, query: str) -> pa.Table:
         """Run a query and make its result available to later ones."""

@@ -5,12 +5,13 @@ Numba's own `parallel=True` is avoided: its fallback threading layer kills the p
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
 from dbaudit import progress
+from dbaudit.arrays import Ints
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -29,8 +30,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def run(work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "") -> list[Result]:
-    """`[work(task) for task in tasks]` on all cores. An error or Ctrl-C stops it after the running tasks."""
+def run(work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "", stop: Ints | None = None) -> list[Result]:
+    """`[work(task) for task in tasks]` on all cores. An error or Ctrl-C ends it after the running tasks.
+
+    Tasks that may be long watch the flag `stop[0]`, which is then set.
+    """
     results: dict[int, Result] = {}
     waiting = list(reversed(range(len(tasks))))
 
@@ -47,10 +51,19 @@ def run(work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "") 
         finally:
             waiting.clear()
 
-    # The caller works too, so a small job does not wait for a thread to wake.
-    workers = [_pool().submit(drain, False) for _ in range(min(count(), len(tasks)) - 1)]
+    # The caller works too, so a small job does not wait for a thread to wake, unless it must stay free for Ctrl-C.
+    workers = [_pool().submit(drain, False) for _ in range(min(count(), len(tasks)) - (stop is None))]
     try:
-        drain(bool(label))
+        if stop is None:
+            drain(bool(label))
+        else:
+            while wait(workers, 0.1).not_done:
+                progress.advance(label, min(len(results), len(tasks) - 1), len(tasks))
+    except BaseException:
+        waiting.clear()
+        if stop is not None:
+            stop[0] = 1
+        raise
     finally:
         for worker in workers:
             if not worker.cancel():

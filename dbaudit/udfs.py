@@ -1,10 +1,17 @@
 """How a table macro reaches a kernel: DuckDB's Python functions are scalar, so whole tables travel as one list."""
 
+import threading
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, NamedTuple
 
+import duckdb
+import duckdb.func
 import pyarrow as pa
+
+from dbaudit import macros
+
+_attaching = threading.Lock()
 
 
 class Function(NamedTuple):
@@ -23,3 +30,14 @@ def one_row(function: Callable[..., pa.Array]) -> Callable[..., pa.Array]:
         return pa.LargeListArray.from_arrays([0, len(result)], result)
 
     return adapted
+
+
+def attach(con: duckdb.DuckDBPyConnection, functions: dict[str, Function], script: str) -> None:
+    """Create the functions, and the temporary macros in `script` that call them."""
+    with _attaching, macros.translated():
+        query = "SELECT function_name FROM duckdb_functions() WHERE function_name LIKE 'dbaudit%kernel'"
+        known = {name for (name,) in con.execute(query).fetchall()}
+        for name, (body, parameters, result) in functions.items():
+            if name not in known:  # functions are database-wide, and cannot be created twice
+                con.create_function(name, body, [*parameters], result, type=duckdb.func.ARROW, side_effects=True)
+        con.execute(macros.script([script], temporary=True))

@@ -16,6 +16,9 @@ CREATE OR REPLACE MACRO dbaudit_draw(job, label) AS
     ('0x' || left(dbaudit_padded_hmac(job.inner_pad, job.outer_pad, encode('draw ' || label)), 13))::BIGINT
     / 4503599627370496;
 
+-- The same for one draw a basket, where two SHA-256 calls would dominate. `salt` is a secret made by dbaudit_hmac.
+CREATE OR REPLACE MACRO dbaudit_quick_draw(salt, label) AS (md5_number_lower(salt || label) >> 12) / 4503599627370496;
+
 -- Numbers as bits, which survive every format that text would not. A sort key is the doubles' bits, rearranged
 -- one to one, with -0.0 as 0.0; it is made nine times faster than by casting each to BIT. A test pins the encoding.
 CREATE OR REPLACE MACRO dbaudit_bits(vals) AS create_sort_key(vals, 'ASC NULLS LAST');
@@ -28,5 +31,5 @@ CREATE OR REPLACE MACRO dbaudit_row_tag(job, nonce, kind, vals) AS
     ))::UUID;
 
 -- The secret behind a sample order. SQL has no secure generator, so with no ledger there is none and audits are
--- exact. jobs.sql and kernels.sql each replace this with a real one.
+-- exact. jobs.sql and outlier_kernels.sql each replace this with a real one.
 CREATE OR REPLACE MACRO dbaudit_coins(digest) AS NULL::VARCHAR;

@@ -25,6 +25,23 @@ CREATE TABLE IF NOT EXISTS dbaudit_rows (
     id_column VARCHAR            -- on the first row only, JSON: the id column's name and type
 );
 
+-- The item map of an itemset job: an item stands for all the tokens of its rows. Tokens are consecutive.
+CREATE TABLE IF NOT EXISTS dbaudit_items (
+    job VARCHAR NOT NULL,
+    token INTEGER NOT NULL,
+    kind VARCHAR NOT NULL,       -- own (the item's alone), shared, or fake (no item's)
+    item VARCHAR,
+    code INTEGER,                -- the item's rank among the source's items
+    padding BIGINT NOT NULL      -- how many fake baskets hold the token
+);
+
+-- The snapshot of an itemset job: every basket that was sent.
+CREATE TABLE IF NOT EXISTS dbaudit_baskets (
+    job VARCHAR NOT NULL,
+    fake BOOLEAN NOT NULL,
+    items INTEGER[] NOT NULL     -- tokens, ascending
+);
+
 CREATE TABLE IF NOT EXISTS dbaudit_verdicts (
     job VARCHAR NOT NULL,
     checked TIMESTAMP NOT NULL,  -- UTC

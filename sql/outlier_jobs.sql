@@ -61,7 +61,7 @@ CREATE OR REPLACE MACRO dbaudit_sent_names(cols) AS
     list_transform(cols, lambda c: CASE WHEN lower(c) IN ('tag', 'strict') THEN c || ' (value)' ELSE c END);
 
 -- data.parquet. Tags are pseudo-random, so their order is a secret shuffle. Columns are DOUBLE unless `types` is given.
-CREATE OR REPLACE MACRO dbaudit_outbox(job_name, cols, types := NULL) AS TABLE
+CREATE OR REPLACE MACRO dbaudit_row_outbox(job_name, cols, types) AS TABLE
     WITH _job AS MATERIALIZED (
         SELECT j.rows FROM dbaudit_tagged_job(job_name) j
         WHERE dbaudit_require(j.columns = cols, 'job ' || job_name || ' has the columns ' || j.columns::VARCHAR)

@@ -1,14 +1,24 @@
--- What a provider is told: request.json and README.txt.
+-- What a provider is given, for either kind of job.
 
--- request.json.
+CREATE OR REPLACE MACRO dbaudit_outbox
+    (job_name) AS TABLE (FROM dbaudit_basket_outbox(job_name)),
+    (job_name, cols, types := NULL) AS TABLE (FROM dbaudit_row_outbox(job_name, cols, types));
+
+-- request.json. The fields of the other task are NULL.
 CREATE OR REPLACE MACRO dbaudit_request(job_name) AS TABLE
-    SELECT 1 AS format, 'outliers' AS task, j.rows + j.far_decoys + j.near_decoys AS rows,
-           dbaudit_sent_names(j.columns) AS columns, j.d, j.min_far, j.min_far_strict
-    FROM dbaudit_tagged_job(job_name) j;
+    SELECT 1 AS format, j.task, r.real + r.decoys + b.baskets AS rows,
+           dbaudit_sent_names((j.spec -> 'columns')::VARCHAR[]) AS columns, (j.spec ->> 'd')::DOUBLE AS d,
+           (j.spec ->> 'min_far')::BIGINT AS min_far, (j.spec ->> 'min_far')::BIGINT + r.decoys AS min_far_strict,
+           (j.spec ->> 'min_count')::BIGINT AS min_count
+    FROM dbaudit_job(job_name) j,
+         (SELECT count(*) FILTER (kind = 'real') AS real, count(*) FILTER (kind <> 'real') AS decoys
+          FROM dbaudit_rows WHERE job = job_name) r,
+         (SELECT count(*) AS baskets FROM dbaudit_baskets WHERE job = job_name) b
+    WHERE dbaudit_require(r.real + b.baskets > 0, 'job ' || job_name || ' has no rows yet');
 
 -- README.txt, a line a row.
 CREATE OR REPLACE MACRO dbaudit_readme(job_name) AS TABLE
-    SELECT unnest([
+    SELECT unnest(CASE r.task WHEN 'outliers' THEN [
         'Request: distance-based outliers (format 1; request.json has the same figures)',
         '',
         format('data.parquet has {} rows: a text column, tag, and the numeric columns listed in request.json.', r.rows),
@@ -20,5 +30,16 @@ CREATE OR REPLACE MACRO dbaudit_readme(job_name) AS TABLE
         'You may also return the rows'' values, unchanged. Return each row once.',
         '',
         'The answer is checked row by row, so mine exactly: do not sample, scale or round.'
-    ]) AS line
+    ] ELSE [
+        'Request: frequent itemsets (format 1; request.json has the same figures)',
+        '',
+        format('data.parquet has {} baskets, one a row, in the list column items. Some may be empty.', r.rows),
+        '',
+        format('Return every itemset that is in at least {} baskets, single items included, with no length cap.', r.min_count),
+        format('If your miner wants a fraction, give it ({} - 0.5) / {}, which no rounding can move.', r.min_count, r.rows),
+        'Return a table (Parquet or CSV) with the columns items and count, or the miner''s own output file.',
+        'List the items themselves, not their column positions.',
+        '',
+        'Every itemset and every count is checked.'
+    ] END) AS line
     FROM dbaudit_request(job_name) r;

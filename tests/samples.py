@@ -12,6 +12,7 @@ import dbaudit
 
 ROOT = Path(__file__).parent.parent
 READINGS = ROOT / "fixtures" / "readings.csv"
+SALES = ROOT / "fixtures" / "sales.csv"
 
 
 def table_of(points):
@@ -47,6 +48,40 @@ def outlier_cases(draw, sizes=(1, 2, 3, 7, 40, 300), widths=(1, 2, 3, 9)):
     points = points + draw(st.sampled_from([0, 0, 10**9]))
     d = draw(st.sampled_from([0.5, 1, 2, 3, 3**0.5, 5, 12, 1000])) * unit
     return points, draw(st.sampled_from([0.01, 0.07, 0.3, 0.5, 0.8, 0.9, 0.99, 0.9999])), float(d)
+
+
+def baskets_of(lists, kind=None):
+    return pa.table({"items": pa.array(lists, pa.list_(kind or pa.int64()))})
+
+
+@st.composite
+def basket_cases(draw, sizes=(1, 3, 25, 70, 300)):
+    """(baskets, min_count): dense or sparse, with empty and equal baskets, repeated items and ever-present ones."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    size, items = draw(st.sampled_from(sizes)), draw(st.sampled_from([1, 4, 9, 60, 200]))
+    weights = rng.dirichlet(np.full(items, draw(st.sampled_from([0.3, 5.0]))))
+    kinds = [rng.choice(items, rng.integers(0, 8), p=weights).tolist() for _ in range(draw(st.sampled_from([3, size])))]
+    always = [items] * draw(st.integers(0, 1))
+    return [kinds[rng.integers(len(kinds))] + always for _ in range(size)], draw(st.integers(1, max(min(size, 6), 1)))
+
+
+def as_dict(itemsets):
+    """A result as {items: count}; no itemset may be repeated."""
+    found = {tuple(row["items"]): row["count"] for row in itemsets.select(["items", "count"]).to_pylist()}
+    assert len(found) == len(itemsets)
+    return found
+
+
+def rule_set(rules):
+    found = {(tuple(row["antecedent"]), tuple(row["consequent"])) for row in rules.to_pylist()}
+    assert len(found) == len(rules)
+    return found
+
+
+def public(data, name):
+    """The arguments that read a public file of baskets."""
+    options = {"groceries.csv": {"format": "baskets"}, "online_retail.csv.gz": {"basket": "InvoiceNo", "item": "StockCode"}}
+    return {"source": data / name} | options.get(name, {})
 
 
 def opened(folder):

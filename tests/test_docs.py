@@ -9,9 +9,10 @@ from pathlib import Path
 
 import duckdb
 import pyarrow.csv
+import pyarrow.parquet as pq
 import pytest
 import typer
-from samples import ROOT
+from samples import ROOT, as_dict
 
 import dbaudit
 from dbaudit.cli.main import app
@@ -69,3 +70,10 @@ def test_the_letter_round_trip_in_the_stock_shell(data):
     through_python = run_in_stock_shell("letter", "march")
     expected = pyarrow.csv.read_csv(data / "letter.outliers.csv")["id"].to_pylist()
     assert pyarrow.csv.read_csv("outliers.csv")["id"].to_pylist() == through_python["id"].to_pylist() == expected
+
+
+def test_the_groceries_round_trip_in_the_stock_shell(data):
+    shutil.copy(data / "groceries.csv", ".")
+    through_python = run_in_stock_shell("groceries", "spring")
+    expected = as_dict(dbaudit.itemsets.mine("groceries.csv", format="baskets", min_support=0.01))
+    assert as_dict(pq.read_table("itemsets.parquet")) == as_dict(through_python) == expected

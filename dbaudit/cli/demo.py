@@ -38,6 +38,10 @@ def _outlier_providers(folder: Path, real_outlier: str) -> Iterator[tuple[str, p
     yield "One who changes a value", values.set_column(1, "celsius", [changed])
 
 
+def _rows(table: pa.Table) -> list[str]:
+    return sorted(map(str, table.to_pylist()))
+
+
 def _try(job: str, ledger: Path, providers: Iterator[tuple[str, pa.Table]], expected: pa.Table) -> None:
     for number, (who, answer) in enumerate(providers):
         try:
@@ -48,7 +52,7 @@ def _try(job: str, ledger: Path, providers: Iterator[tuple[str, pa.Table]], expe
         for finding in report.findings:
             say(f"{finding.code}: {finding.count:,}", 4)
         say(report.proved if report.accepted else report.findings[0].cause or report.findings[0].message + ".", 4)
-        if report.accepted != (number == 0) or (report.accepted and report.result != expected):
+        if report.accepted != (number == 0) or (report.accepted and _rows(report.result) != _rows(expected)):
             raise dbaudit.UnfinishedError("the demo got a wrong verdict or result; this installation is faulty")
 
 
@@ -66,6 +70,32 @@ def _outliers(place: Path) -> None:
     _try("readings", ledger, _outlier_providers(folder, real["tag"][0].as_py()), expected)
 
 
+def _sales() -> pa.Table:
+    rng = np.random.default_rng(7)
+    liking = rng.dirichlet(np.full(60, 0.1), 12)  # twelve kinds of customer
+    chosen = [rng.choice(60, rng.integers(1, 7), p=liking[rng.integers(12)]) for _ in range(5000)]
+    return pa.table({"items": [[f"product {item}" for item in basket] for basket in chosen]})
+
+
+def _itemset_providers(folder: Path) -> Iterator[tuple[str, pa.Table]]:
+    honest = dbaudit.answer(folder)
+    yield "An honest provider", honest
+    yield "One who drops an itemset", honest[1:]
+    yield "One who stops at pairs", honest.filter(pc.less_equal(pc.list_value_length(honest["items"]), 2))
+    counts = honest["count"].to_numpy() + (np.arange(len(honest)) == 0)
+    yield "One who miscounts by one", honest.set_column(1, "count", [counts])
+
+
+def _itemsets(place: Path) -> None:
+    sales, folder, ledger = _sales(), place / "sales", place / "audits.duckdb"
+    expected = dbaudit.itemsets.mine(sales, min_support=0.01)
+    job = dbaudit.itemsets.outsource(sales, min_support=0.01, job="sales", output=folder, db=ledger)
+    sizes = f"{job['baskets']:,} baskets with {len(expected)} frequent itemsets"
+    say(f"Itemsets: {sizes} go out masked, among {job['fake_baskets']:,} fake ones.", 0, "bold")
+    _try("sales", ledger, _itemset_providers(folder), expected)
+
+
 def play() -> None:
     with tempfile.TemporaryDirectory() as place:
         _outliers(Path(place))
+        _itemsets(Path(place))

@@ -8,12 +8,14 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 import dbaudit
-from dbaudit.cli import jobs, outliers
+from dbaudit.cli import baskets, itemsets, jobs, outliers, rules
 from dbaudit.cli import options as o
 from dbaudit.cli.meter import metered
 
 app = Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(outliers.app, name="outliers")
+app.add_typer(itemsets.app, name="itemsets")
+app.add_typer(rules.app, name="rules")
 app.add_typer(jobs.app, name="jobs")
 
 
@@ -53,6 +55,8 @@ def verify(
     level: Annotated[str, Option(metavar="decoys|sampled|exact", help="How much to prove of outliers.")] = "sampled",
     risk: o.Risk = 1e-9,
     repair: Annotated[bool, Option("--repair", help="Write the exact result even if the answer is wrong.")] = False,
+    min_confidence: Annotated[str | None, Option(metavar="SHARE", help="Turn an itemset result into rules.")] = None,
+    support_as: baskets.SupportAs = None,
     answer_table: o.AnswerTable = None,
     db: o.Db = o.LEDGER,
     force: o.Force = False,
@@ -63,10 +67,13 @@ def verify(
 
     presenting.check_output(output, force, answer, db)
     presenting.audit(
-        lambda: dbaudit.verify(job, answer, db=db, answer_table=answer_table, level=level, risk=risk, repair=repair),
+        lambda: dbaudit.verify(
+            job, answer, db=db, answer_table=answer_table, level=level, risk=risk, repair=repair,
+            min_confidence=min_confidence, support_as=support_as,
+        ),
         json,
         output,
-    )
+    )  # fmt: skip
 
 
 @app.command()

@@ -20,6 +20,7 @@ Db = Annotated[Path, Option(help="The ledger. Whoever can read it holds the jobs
 NewJob = Annotated[str, Option("--job", help="A name for the job, new to the ledger.")]
 Folder = Annotated[Path, Option("--output", "-o", help="The folder to create for the provider.")]
 Risk = Annotated[float, Option(help="At level sampled, the greatest chance of accepting a wrong answer.")]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same run.")]
 
 LEDGER = Path("audits.duckdb")
 

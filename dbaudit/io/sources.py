@@ -38,6 +38,14 @@ def read(
         if isinstance(source, duckdb.DuckDBPyRelation):
             with macros.translated():
                 return source.to_arrow_table()
-        return pa.table(source)
+        return pa.table(_with_lists(source))
     except (TypeError, ValueError, pa.ArrowException) as error:
         raise InputError(f"cannot read this {type(source).__name__} as a table: {error}") from error
+
+
+def _with_lists(frame: Source) -> Source:
+    """mlxtend's frames hold frozensets, which Arrow cannot take."""
+    if not type(frame).__module__.startswith(("pandas", "mlxtend")) or not len(frame):
+        return frame
+    frozen = [name for name in frame.columns if isinstance(frame[name].iloc[0], frozenset)]
+    return frame.assign(**{name: frame[name].map(list) for name in frozen})

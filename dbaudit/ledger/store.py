@@ -22,7 +22,8 @@ from dbaudit.report.audit import Report
 FORMAT = 1
 DEFAULT = "audits.duckdb"
 
-_SNAPSHOTS = {"outliers": ("dbaudit_rows",)}  # the tables that hold each task's part of a job
+# The tables that hold each task's part of a job.
+_SNAPSHOTS = {"outliers": ("dbaudit_rows",), "itemsets": ("dbaudit_items", "dbaudit_baskets")}
 
 
 def fresh_key() -> pa.Table:

@@ -4,7 +4,6 @@ import json
 from contextlib import suppress
 from typing import Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -72,9 +71,7 @@ def _recount(sent: pa.Table, returned: pa.Table, test: dict[str, Any]) -> pa.Tab
 
 def _result(stage: macros.Stage, job: store.Job, rows: pa.Table, id_column: dict[str, str]) -> pa.Table:
     """The rows with the source's own names and types."""
-    spec, id_type = job.spec, "VARCHAR"
-    with suppress(duckdb.Error):  # a type that only the owner's database defines
-        id_type = str(stage.con.sqltype(id_column["type"]))
+    spec, id_type = job.spec, stage.known_type(id_column["type"])
     spread = stage.one(
         f"SELECT dbaudit_spread({macros.literal(spec['columns'])}, {macros.literal(spec['types'])}) AS sql"
     )

@@ -65,3 +65,14 @@ def show_report(report: Report) -> None:
     for cause in dict.fromkeys(finding.cause for finding in report.findings if finding.cause):
         say(f"Likely cause: {cause}")
     say(report.proved)
+
+
+def show_exposure(measured: dict[str, Any]) -> None:
+    say(
+        f"Job {measured['job']} ({measured['scheme']}), against a provider who knows {measured['known']:.0%} of the "
+        f"frequent items and pairs, with supports off by up to {measured['noise']:.0%}. Items re-identified:"
+    )
+    for attack in measured["attacks"]:
+        top = f"{attack['top']:.0%} of the {measured['top_items']} commonest, " if measured["top_items"] else ""
+        say(f"{attack['attack']} ({attack['knows']}): {top}{attack['attacked']:.0%} of the {measured['attacked_items']} attacked", 2)
+    say(f"These are floors: a better attack may do more. {measured['warning']}")

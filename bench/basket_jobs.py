@@ -1,0 +1,16 @@
+"""The baskets that benchmarks run on."""
+
+from functools import cache
+
+from bench.harness import data_folder
+from dbaudit.itemsets.baskets import read_form
+
+
+@cache
+def baskets(name):
+    """A public file as an Arrow table with one list column."""
+    return read_form(data_folder() / name, format="baskets" if name.endswith(".csv") else None).table
+
+
+def short(name):
+    return name.split(".")[0].replace("T10I4D100K", "T10")

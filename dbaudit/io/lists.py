@@ -1,0 +1,116 @@
+"""Lists of items written as text: a basket a line, or a list in a cell as each tool prints it."""
+
+import ast
+import csv
+import io
+import json
+import re
+from collections.abc import Container
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbaudit.errors import InputError
+from dbaudit.io import columns
+from dbaudit.io.delimited import FORMULA
+
+_WRAPPED = re.compile(r"(?:frozenset|set|array|WrappedArray|ArraySeq|List)\((.*?)(?:, dtype=[^()]*)?\)", re.DOTALL)
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ELEMENT = re.compile(rf"\s*(?:np\.\w+\(({_QUOTED}|[^()]*)\)|({_QUOTED})(?=[\s,]|$)|([^,]+))\s*,?", re.DOTALL)
+_BRACKETS = {"[]", "{}", "()"}
+
+
+def is_list(kind: pa.DataType) -> bool:
+    tests = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list, pa.types.is_list_view)
+    return any(test(kind) for test in tests)
+
+
+def with_items(lengths: pa.Array | np.ndarray, items: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
+    values = items.combine_chunks() if isinstance(items, pa.ChunkedArray) else items
+    return pa.LargeListArray.from_arrays(np.append(0, np.cumsum(np.asarray(lengths), dtype=np.int64)), values)
+
+
+def without_blanks(lists: pa.Array) -> pa.LargeListArray:
+    items = pc.list_flatten(lists)
+    kept = pc.not_equal(items, "")
+    lengths = np.bincount(pc.list_parent_indices(lists).filter(kept).to_numpy(), minlength=len(lists))
+    return with_items(lengths, items.filter(kept))
+
+
+def typed(lists: pa.Array) -> pa.LargeListArray:
+    """With integers for items, if that keeps every spelling."""
+    return with_items(pc.list_value_length(lists), columns.as_labels(pc.list_flatten(lists)))
+
+
+def split_words(lines: pa.Array) -> pa.LargeListArray:
+    return without_blanks(pc.ascii_split_whitespace(lines))
+
+
+def lines_of(content: str) -> pa.Array:
+    return pc.list_flatten(pc.split_pattern(pa.array([content.rstrip()], pa.large_string()), "\n"))
+
+
+def separator_of(content: str) -> str:
+    """Lines differ in length, so the separator is simply the commonest one outside quotes."""
+    return max(",;\t", key=re.sub(r'"[^"]*"', "", content[: 1 << 20]).count)
+
+
+def split_fields(content: str) -> pa.LargeListArray:
+    """One basket a line, as CSV with no header."""
+    try:
+        rows = list(csv.reader(io.StringIO(content.rstrip("\n")), delimiter=separator_of(content), skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        raise InputError(f"a line is not valid CSV ({error}); look for an unbalanced quote") from error
+    items = pa.array([item for row in rows for item in row], pa.string())
+    items = pc.replace_substring_regex(items, f"(?s)^'({FORMULA})", r"\1") if "'" in content else items
+    return without_blanks(with_items(np.array([len(row) for row in rows], np.int64), items))
+
+
+def _unquoted(text: str) -> str:
+    if "\\" not in text:
+        return text[1:-1]
+    try:
+        return str(json.loads(text))
+    except ValueError:
+        try:
+            return str(ast.literal_eval(text))
+        except (SyntaxError, ValueError):
+            return text[1:-1]
+
+
+def _rejoined(pieces: list[str], known: Container[str]) -> list[str]:
+    """Unquoted lists split a name at its own commas; the longest known names win."""
+    items, at = [], 0
+    while at < len(pieces):
+        stop = next((stop for stop in range(min(len(pieces), at + 6), at + 1, -1) if ",".join(pieces[at:stop]).strip() in known), at + 1)
+        items.append(",".join(pieces[at:stop]).lstrip())
+        at = stop
+    return items
+
+
+def _cell(text: str, known: Container[str]) -> list[str]:
+    body = text.strip()
+    if body in known:
+        return [body]
+    if wrapped := _WRAPPED.fullmatch(body):
+        body = wrapped[1]
+    if body[:1] + body[-1:] in _BRACKETS:
+        body = body[1:-1]
+    if body.strip() not in known and re.search(r"""(^|,)\s*(['"]|np\.)""", body):
+        elements = [next(filter(None, groups), "") for groups in _ELEMENT.findall(body)]
+        return [_unquoted(e) if len(e) > 1 and e[0] == e[-1] and e[0] in "'\"" else e.strip() for e in elements]
+    if "," in body or body.strip() in known:
+        return [item for item in _rejoined(body.split(","), known) if item]
+    words = body.split()
+    return words if all(word in known or word.lstrip("-").isdigit() for word in words) else [body]
+
+
+def parse_cells(cells: pa.ChunkedArray, known: Container[str] = ()) -> pa.LargeListArray:
+    """Cells such as ["a","b"], frozenset({'a', 'b'}), ['a' 'b'], {a,b} and 1 2. `known` items settle doubts."""
+    if cells.null_count:
+        raise InputError(f"row {pc.index(pc.is_null(cells), True).as_py() + 1} has no list of items; write [] for none")
+    bare = pc.replace_substring_regex(cells, r"frozenset|np\.int\d+", "")
+    if pc.all(pc.match_substring_regex(bare, r"^[\[{(][\[\]{}(),\s\d-]*$"), min_count=0).as_py():
+        return split_words(pc.replace_substring_regex(bare, r"[\[\]{}(),]", " ").combine_chunks())
+    return pa.array([_cell(text, known) for text in cells.to_pylist()], pa.large_list(pa.string()))

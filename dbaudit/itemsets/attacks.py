@@ -1,0 +1,134 @@
+"""`itemsets exposure`: how many items a provider with some background knowledge would re-identify."""
+
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbaudit import thresholds
+from dbaudit.arrays import Floats, Ints
+from dbaudit.errors import InputError
+from dbaudit.io.sources import Connection
+from dbaudit.itemsets import baskets
+from dbaudit.itemsets.kernels import guessing, supports
+from dbaudit.itemsets.kernels.sets import Sets, starts_of
+from dbaudit.itemsets.outsourcing import WARNINGS
+from dbaudit.ledger import store
+
+TOP, ATTACKED = 20, 100  # the commonest items that are reported on, and that are attacked
+_SPARE_TOKENS = 60
+
+
+class _View(NamedTuple):
+    """The commonest tokens as a provider sees them."""
+
+    tokens: Ints
+    supports: Floats
+    pairs: Floats
+
+    def only(self, picks: Ints) -> "_View":
+        return _View(self.tokens[picks], self.supports[picks], self.pairs[np.ix_(picks, picks)])
+
+
+def _pair_counts(data: baskets.Baskets, images: list[list[int]]) -> Floats:
+    """How many baskets hold each two sets of codes; the diagonal has each alone."""
+    left, right = np.triu_indices(len(images))
+    joined = [list({*images[i], *images[j]}) for i, j in zip(left, right, strict=True)]
+    asked = Sets(starts_of(np.array([*map(len, joined)])), np.array([c for both in joined for c in both], np.int32))
+    pairs = np.zeros((len(images), len(images)))
+    pairs[left, right] = pairs[right, left] = supports.count(data.sets, data.supports, asked)
+    return pairs
+
+
+def _seen(sent: baskets.Baskets, rng: np.random.Generator) -> _View:
+    codes = np.lexsort((rng.random(len(sent.names)), -sent.supports))[: ATTACKED + _SPARE_TOKENS]
+    pairs = _pair_counts(sent, [[code] for code in codes])
+    return _View(sent.names.to_numpy()[codes], pairs.diagonal().copy(), pairs)
+
+
+def _without_implied(view: _View, keep: int) -> _View:
+    """Drop the tokens that many others imply, as an item's own token implies its shared ones."""
+    implied = (view.pairs >= 0.9 * view.supports[:, None]) & (view.supports > view.supports[:, None])
+    votes = implied.sum(axis=0)
+    dropped = np.argsort(-votes, kind="stable")[: min(np.count_nonzero(votes >= 3), len(votes) - keep)]
+    # Where an own token stands without its shared one it was added as noise, so those baskets are discounted.
+    counts = np.where(implied[:, dropped], view.pairs[:, dropped], 0).max(axis=1, initial=0)
+    view = view._replace(supports=np.where(counts > 0, counts, view.supports))
+    order = np.argsort(-view.supports, kind="stable")
+    return view.only(order[~np.isin(order, dropped)])
+
+
+def _genetic(view: _View, known: Floats, pairs: Floats, fake_baskets: int, rng: np.random.Generator) -> Ints:
+    ratio = (view.supports - known[:, None]) / (view.supports + known[:, None])
+    padding = np.zeros_like(ratio)
+    if fake_baskets:  # padding only raises supports, and spreads evenly over the fake baskets
+        start = guessing.by_frequency(known, view.supports)
+        level = view.supports[start, None]
+        ratio = np.minimum(np.abs(ratio), np.abs(view.supports - level) / (view.supports + level))
+        padding = np.maximum(view.supports - known[:, None], 0) / np.sqrt(fake_baskets)
+    return guessing.by_evolution(guessing.by_frequency(known, view.supports), ratio**2, pairs, view.pairs, padding, rng)
+
+
+def exposure(
+    job: str,
+    *,
+    known: float = 1.0,
+    noise: float = 0.1,
+    seed: int = 0,
+    con: Connection | None = None,
+    db: str | os.PathLike[str] | None = None,
+) -> dict[str, Any]:
+    """Attack a job as a provider who knows a share `known` of the frequent items and pairs, each with a support
+    that is off by up to `noise`. The figures are floors: a better attack may do more."""
+    thresholds.fraction(known, "--known", allow_one=True)
+    thresholds.fraction(noise, "--noise", allow_zero=True)
+    with store.opened(con, db) as ledger:
+        planned = ledger.job(job)
+        if planned.task != "itemsets":
+            raise InputError(f"{job!r} is an outlier job, whose values leave unmasked")
+        tables = ledger.tables(planned)
+    spec, snapshot, rng = planned.spec, tables["dbaudit_baskets"], np.random.default_rng(seed)
+    if not spec["items"]:
+        raise InputError(f"no item of job {job!r} is frequent, so none leaves")
+
+    names, own, truth = _commonest(tables["dbaudit_items"], snapshot.filter(pc.invert(snapshot["fake"]))["items"])
+    heard = np.triu(truth * rng.uniform(1 - noise, 1 + noise, truth.shape) * (rng.random(truth.shape) < known))
+    heard = np.where(truth >= spec["min_count"], heard + np.triu(heard, 1).T, 0)
+    targets = np.argsort(-heard.diagonal(), kind="stable")[: np.count_nonzero(heard.diagonal())]
+    counts, pairs = heard.diagonal()[targets], heard[np.ix_(targets, targets)] * (1 - np.eye(len(targets)))
+
+    view = _seen(baskets.of_lists(snapshot["items"]), rng)
+    stripped = _without_implied(view, len(targets)) if spec["scheme"] == "one-to-n" else view
+    guesses = {}
+    if len(targets):
+        guesses = {
+            ("frequency matching", "items"): view.tokens[guessing.by_frequency(counts, view.supports)],
+            ("implied tokens removed", "items"): stripped.tokens[guessing.by_frequency(counts, stripped.supports)],
+            ("genetic search", "items and pairs"): stripped.tokens[
+                _genetic(stripped, counts, pairs, snapshot.num_rows - spec["baskets"], rng)
+            ],
+        }
+    attacks, top = [], targets < TOP
+    for (attack, knows), guess in guesses.items():
+        right = guess == own[targets]
+        shares = {"top": float(right[top].mean()) if top.any() else None, "attacked": float(right.mean())}
+        attacks.append({"attack": attack, "knows": knows, **shares, "items": [names[at] for at in sorted(targets[right])]})
+    facts = {"job": job, "scheme": spec["scheme"], "known": known, "noise": noise, "top_items": int(top.sum())}
+    return facts | {"attacked_items": len(targets), "attacks": attacks, "warning": WARNINGS[spec["scheme"]]}
+
+
+def _commonest(item_map: pa.Table, real: pa.ChunkedArray) -> tuple[list[str], Ints, Floats]:
+    """The commonest items: their names, their own tokens, and their true pair counts."""
+    data = baskets.of_lists(real)
+    code_of = {token: code for code, token in enumerate(data.names.to_pylist())}
+    images: dict[str, list[int]] = {}
+    for row in item_map.sort_by("kind").to_pylist():  # own before shared
+        if row["item"] is not None:
+            images.setdefault(row["item"], []).append(code_of[row["token"]])
+    whole = Sets(starts_of(np.array([*map(len, images.values())])), np.concatenate([*images.values()]).astype(np.int32))
+    order = np.argsort(-supports.count(data.sets, data.supports, whole), kind="stable")[:ATTACKED]
+    names = np.array(list(images), object)[order].tolist()
+    own = data.names.to_numpy()[[images[name][0] for name in names]]
+    return names, own, _pair_counts(data, [images[name] for name in names])

@@ -1,0 +1,30 @@
+"""`itemsets check`: audit anybody's itemsets."""
+
+from typing import Unpack
+
+from dbaudit import thresholds
+from dbaudit.io.sources import Source
+from dbaudit.itemsets import baskets, judging
+from dbaudit.itemsets.goals import LIMIT, Goal
+from dbaudit.report.audit import Report
+
+
+def check(
+    source: Source,
+    answer: Source,
+    *,
+    min_support: thresholds.Share | None = None,
+    min_count: int | None = None,
+    kind: str = "all",
+    max_length: int | None = None,
+    limit: int = LIMIT,
+    support_as: str | None = None,
+    item_ids: Source | None = None,
+    answer_table: str | None = None,
+    **reading: Unpack[baskets.Reading],
+) -> Report:
+    """Audit `answer` as the frequent itemsets of `source`, with certainty. Raises AnswerRejected if it is wrong."""
+    goal, data = Goal(min_support, min_count, kind, max_length, limit), baskets.read(source, reading)
+    given = judging.read_answer(data, answer, answer_table, reading.get("con"), False, support_as, item_ids)
+    case = judging.Case(data, goal, given)
+    return judging.report(case, "itemsets", judging.judge_itemsets(case)[0]).or_raise()

@@ -1,0 +1,174 @@
+"""Judging an answer against the baskets: what `check` and `verify` share, for itemsets and rules."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbaudit import macros
+from dbaudit.arrays import Int32s, Ints
+from dbaudit.errors import InputError, require_choice
+from dbaudit.io import answers, columns, sources
+from dbaudit.io.answers import Answer
+from dbaudit.itemsets import baskets, udfs
+from dbaudit.itemsets.baskets import Baskets
+from dbaudit.itemsets.goals import Goal
+from dbaudit.itemsets.kernels import sets
+from dbaudit.itemsets.kernels.matching import Lookup
+from dbaudit.itemsets.kernels.miner import Found
+from dbaudit.itemsets.kernels.sets import Sets
+from dbaudit.report.audit import Finding, Report, findings_of
+
+NO_CAP = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Case:
+    """An answer, and the baskets and goal that it is about."""
+
+    data: Baskets
+    goal: Goal
+    answer: Answer
+    job: str | None = None
+
+
+def read_answer(
+    data: Baskets,
+    source: sources.Source,
+    table: str | None,
+    con: sources.Connection | None,
+    rules: bool,
+    support_as: str | None,
+    item_ids: sources.Source | None = None,
+) -> Answer:
+    """The answer in the data's own spelling. What could be a misunderstanding is an error, not an accusation."""
+
+    def spellings() -> pa.Array:
+        return data.names.cast(pa.string())
+
+    answer = answers.read(source, table, con, rules, lambda: set(pc.utf8_trim_whitespace(spellings()).to_pylist()))
+    if support_as is not None:
+        require_choice("--support-as", support_as, ("count", "fraction", "percent"))
+        answer = replace(answer, unit=support_as)
+    if item_ids is not None:
+        key = sources.read(item_ids, None, con, ["id", "item"])
+        ids, items = (key[columns.require(key, name, " in --item-ids")].combine_chunks() for name in ("id", "item"))
+        answer = answer.renamed(ids, items)
+    if not columns.is_text(data.names.type):
+        return answer
+
+    named = pc.unique(pc.list_flatten(answer.sides[0])).cast(pa.string())
+    strange = named.filter(pc.invert(pc.is_in(named, spellings())))
+    if len(strange) and len(strange) == len(named) and columns.as_labels(strange).type == pa.int64():
+        raise InputError(
+            "the answer has numbers where the baskets have names: column positions (mlxtend needs use_colnames=True) "
+            "or item ids (give their table with --item-ids)"
+        )
+    if len(strange) and answer.words and pc.any(pc.match_substring(spellings(), " ")).as_py():
+        raise InputError("the answer separates items by spaces, and some items contain spaces; mine item ids instead")
+    if len(strange):  # text formats lose the spaces around a name
+        trimmed = pc.utf8_trim_whitespace(spellings())
+        lost = pc.is_in(trimmed, strange)
+        answer = answer.renamed(trimmed.filter(lost), spellings().filter(lost))
+    return answer
+
+
+def _codes(data: Baskets, side: pa.Array | pa.ChunkedArray) -> Sets | None:
+    """A list column in the data's codes, or None if an item is not spelt as the data has it."""
+    items, names = pc.list_flatten(side), data.names
+    if items.type != names.type:
+        items, names = items.cast(pa.string()), names.cast(pa.string())
+    codes = baskets.places_in(items, names)
+    return None if codes is None else Sets(sets.starts_of(pc.list_value_length(side).to_numpy()), codes)
+
+
+def is_right(case: Case, found: Found) -> bool:
+    """True if the answer is exactly `found`, with exact figures. If not, `findings` has the last word.
+
+    Each true itemset is matched to a row that lists just its items, so no two to one row, and no row is left over.
+    """
+    data, answer = case.data, case.answer
+    if found.size != answer.size or (listed := _codes(data, answer.sides[0])) is None:
+        return False
+    counts = answer.figures["figure"].to_numpy() if answer.figures else None
+    if counts is not None and answer.unit != "count":
+        if answer.unit == "percent":
+            return False
+        counts = counts * data.size
+    lookup = Lookup(listed, len(data.names))
+
+    def matches(starts: Int32s, items: Ints, truth: Ints) -> bool:
+        rows = lookup.rows(starts, items)
+        return bool(np.all(rows >= 0) and (counts is None or np.all(np.abs(counts[rows] - truth) <= 1e-13 * truth)))
+
+    return all(found.pieces(np.arange(len(data.names)), matches))
+
+
+def truth_table(found: Found, data: Baskets) -> pa.Table:
+    itemsets, counts = found.itemsets(len(data.names))
+    nothing = baskets.as_lists(Sets(np.zeros(len(counts) + 1, np.int64), np.empty(0, np.int32)))
+    unused = pa.nulls(len(counts), pa.float64())
+    return pa.table(
+        {"items": baskets.as_lists(itemsets), "consequent": nothing, "count": counts, "confidence": unused, "lift": unused}
+    )
+
+
+def findings(case: Case, truth: pa.Table, single: bool = False, judged: int = NO_CAP) -> tuple[Finding, ...]:
+    """What is wrong with the answer, given the relation `truth` of sql/itemset_findings.sql."""
+    data, goal = case.data, case.goal
+    limits = {"total": data.size, "min_count": goal.count(data.size), "kind": goal.kind, "max_length": goal.max_length or NO_CAP}
+    names = pa.table({"code": np.arange(len(data.names), dtype=np.int32), "item": data.names})
+    coded = pa.table({"items": baskets.as_lists(data.sets)})
+    with udfs.stage(coded=coded, names=names, goal=pa.Table.from_pylist([limits]), truth=truth) as stage:
+
+        def of(answer: Answer) -> tuple[Finding, ...]:
+            rules = len(answer.sides) == 2
+            sides = dict(zip(("items", "consequent"), answer.sides, strict=False))
+            stage.put(answer=pa.table(sides | {"count" if k == "figure" else k: v for k, v in answer.figures.items()}))
+            stage.keep("listed", macros.call("dbaudit_listed", "answer", "items", "consequent" if rules else None))
+            stage.keep("claims", macros.call("dbaudit_claims", "listed", "names", rules))
+            options = {"unit": answer.unit, "single": single, "judged": judged, "job": case.job is not None}
+            relations = ("coded", "names", "goal", "claims", "truth")
+            return findings_of(stage.fetch(macros.call("dbaudit_basket_findings", *relations, **options)))
+
+        found = of(case.answer)
+        if found and _could_be_positions(case) and (case.job or not of(case.answer.renamed(names["code"].combine_chunks(), data.names))):
+            raise InputError("the answer has column positions in place of items; mlxtend needs use_colnames=True")
+    return found
+
+
+def _could_be_positions(case: Case) -> bool:
+    named = columns.as_labels(pc.unique(pc.list_flatten(case.answer.sides[0])).cast(pa.string()))
+    return bool(len(named) and named.type == pa.int64() and 0 <= pc.min(named).as_py() <= pc.max(named).as_py() < len(case.data.names))
+
+
+def judge_itemsets(case: Case) -> tuple[tuple[Finding, ...], Found | None]:
+    """The findings, and the true itemsets unless they pass the limit."""
+    if found := case.goal.attempt(case.data):
+        return () if is_right(case, found) else findings(case, truth_table(found, case.data)), found
+    # Too many to list, so the answer is surely short. Its faults are sought among the itemsets of a few items.
+    length = 1
+    while case.goal.kind == "all" and (short := replace(case.goal, max_length=length).attempt(case.data)):
+        if short.size > case.answer.size:
+            return findings(case, truth_table(short, case.data), judged=length), None
+        length += 1
+    raise case.goal.refusal()
+
+
+def report(case: Case, task: str, found: tuple[Finding, ...], result: pa.Table | None = None) -> Report:
+    answer = case.answer
+    facts: dict[str, Any] = {"baskets": case.data.size, "min_count": case.goal.count(case.data.size), "returned": answer.size}
+    checked = ["count" if name == "figure" else name for name in answer.figures]
+    if found:
+        proved = "Proved: the answer is wrong. Each finding rests on an exact count."
+    else:
+        proved = f"Proved with certainty: the answer lists exactly the right {task}."
+        if checked == ["count"] and answer.unit == "count":
+            proved += " Every count is exact."
+        elif checked:
+            proved += f" Each one's {', '.join(checked)} is right to the digits given; no other column was checked."
+        else:
+            proved += " It gives no counts, so none was checked."
+    return Report(task, "exact", 0.0, proved, found, case.job, facts | {"checked": checked}, result)

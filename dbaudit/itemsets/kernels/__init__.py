@@ -1,0 +1,1 @@
+"""Counting itemsets. Items are codes from 0; arrays in, arrays out."""

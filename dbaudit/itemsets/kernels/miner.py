@@ -1,0 +1,122 @@
+"""Runs the searches on all cores."""
+
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from dbaudit import threads
+from dbaudit.arrays import Int32s, Ints, Words
+from dbaudit.itemsets.kernels import records, sets, sparse
+from dbaudit.itemsets.kernels.records import ENTRIES, ITEMSETS, NO_ROOM, STOPPED, WRITTEN, Goal, Work
+from dbaudit.itemsets.kernels.sets import Sets
+
+KINDS = ("all", "closed", "maximal")
+ITEMS_PER_RESULT = 24  # with the limit on itemsets, this bounds memory when they are long
+
+Piece = TypeVar("Piece")
+
+
+class Batch(NamedTuple):
+    records: Int32s
+    itemsets: int
+    entries: int
+
+
+class Found(NamedTuple):
+    """A result that is counted but not yet written out."""
+
+    batches: list[Batch]
+    max_length: int
+
+    @property
+    def size(self) -> int:
+        return sum(batch.itemsets for batch in self.batches)
+
+    def pieces(self, labels: Ints, finish: Callable[[Int32s, Ints, Ints], Piece]) -> list[Piece]:
+        """`finish(starts, items, counts)` for each batch, with `labels[code]` for each item."""
+
+        def expand(batch: Batch) -> Piece:
+            starts, counts = np.empty(batch.itemsets + 1, np.int32), np.empty(batch.itemsets, np.int64)
+            items = np.empty(batch.entries, np.int64)
+            records.expand(batch.records, labels, self.max_length, starts, items, counts)
+            return finish(starts, items, counts)
+
+        return threads.run(expand, self.batches)
+
+    def itemsets(self, codes: int) -> tuple[Sets, Ints]:
+        """All the itemsets, each with its codes ascending, and their counts."""
+        pieces = self.pieces(np.arange(codes), lambda starts, items, counts: (np.diff(starts), items.astype(np.int32), counts))
+        lengths, items, counts = map(np.concatenate, zip(*pieces, strict=True))
+        return Sets(sets.starts_of(lengths), items), counts
+
+
+def _work(items: int, room: int) -> Work:
+    """Pages that are never touched cost nothing, so `room` can be generous."""
+    return Work(
+        fixed=np.empty(items, np.int32),
+        free=np.empty(items, np.int32),
+        records=np.empty(room, np.int32),
+        totals=np.zeros(3, np.int64),
+        counts=np.zeros(items, np.int32),
+        recode=np.zeros(items, np.int32),
+        tables=np.empty(room, np.int32),
+        frames=np.empty((items + 1, 6), np.int64),
+        bits=np.empty(room // 2, np.uint64),
+        slots=np.empty((room // 16, 3), np.int64),
+        levels=np.empty((items + 1, 6), np.int64),
+    )
+
+
+def _first_table(baskets: Sets, supports: Ints, order: Ints) -> tuple[Int32s, Words]:
+    size, entries = len(order), int(supports[order].sum())
+    if entries * sparse.DENSE >= size * baskets.size:
+        slots, words = np.full(len(supports), -1, np.int32), -(-baskets.size // 64)
+        slots[order] = np.arange(size)
+        bits = np.zeros(size * words, np.uint64)
+        sets.fill_bits(baskets, slots, words, bits)
+        return np.concatenate([order, supports[order]]).astype(np.int32), bits
+    rows = baskets.starts[:-1] + np.arange(baskets.size) + 2 * size + 1 + entries
+    table = np.empty(rows[-1] + baskets.lengths[-1] + 1, np.int32)
+    sparse.lay_out(sets.transpose(baskets, supports), order, rows, table)
+    return table, np.empty(0, np.uint64)
+
+
+def search(baskets: Sets, supports: Ints, min_count: int, kind: str, max_length: int | None, limit: int) -> Found | None:
+    """The frequent itemsets, or None if there are more than `limit`. `supports` counts each item's baskets."""
+    frequent = np.flatnonzero(supports >= min_count)
+    order = frequent[np.argsort(-supports[frequent], kind="stable")]
+    size, stop = len(order), np.zeros(1, np.int64)
+    goal = Goal(min_count, min(max_length or size, size), KINDS.index(kind), limit, stop)
+    if not size:
+        return Found([Batch(np.empty(0, np.int32), 0, 0)], 0)
+    table, bits = _first_table(baskets, supports, order)
+    idle: SimpleQueue[Work] = SimpleQueue()
+    done: list[Batch] = []
+
+    def run(span: tuple[int, int]) -> Batch | None:
+        try:
+            work = idle.get_nowait()
+        except Empty:
+            work = _work(size, 1 << 20)
+        left = goal._replace(limit=limit - sum(batch.itemsets for batch in done))
+        while (status := sparse.search(left, work, table, size, *span, bits)) == NO_ROOM:
+            if work.totals[WRITTEN] > ITEMS_PER_RESULT * max(limit, 1 << 20):
+                break
+            work = _work(size, 8 * len(work.records))
+        if status in (STOPPED, NO_ROOM):
+            stop[0] = 1
+            return None
+        done.append(batch := Batch(work.records[: work.totals[WRITTEN]].copy(), *work.totals[[ITEMSETS, ENTRIES]].tolist()))
+        work.totals[:] = 0
+        idle.put(work)
+        return batch
+
+    # Rare items have the most candidates, so they start first. The cut does not depend on the number of threads,
+    # and so neither does the order of the result.
+    spans = threads.spans(size, -(-size // (48 if len(baskets.items) > 100_000 else 16)))[::-1]
+    batches = [batch for batch in threads.run(run, spans, "Counting itemsets", stop) if batch]
+    found = Found(batches[::-1], goal.max_length)
+    too_long = sum(batch.entries for batch in batches) > ITEMS_PER_RESULT * max(limit, 1 << 20)
+    return None if stop[0] or found.size > limit or too_long else found

@@ -1,0 +1,134 @@
+"""Lists of item codes, end to end in one array: baskets and itemsets alike."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from dbaudit.arrays import Int32s, Ints, Words, int64
+from dbaudit.jit import intrinsic, kernel, step
+
+
+class Sets(NamedTuple):
+    """Set i is `items[starts[i] : starts[i + 1]]`."""
+
+    starts: Ints
+    items: Int32s
+
+    @property
+    def size(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def lengths(self) -> Ints:
+        return np.diff(self.starts)
+
+    def owners(self) -> Ints:
+        """For each entry of `items`, the set it is in."""
+        return np.repeat(np.arange(self.size), self.lengths)
+
+    def take(self, picks: Ints) -> "Sets":
+        lengths = self.lengths[picks]
+        starts = starts_of(lengths)
+        return Sets(starts, self.items[np.repeat(self.starts[picks] - starts[:-1], lengths) + np.arange(starts[-1])])
+
+
+def starts_of(lengths: Ints) -> Ints:
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def tidy(raw: Sets, recode: Int32s, codes: int) -> tuple[Sets, Ints]:
+    """The sets with each item recoded and kept once (a negative code drops it), and how many sets hold each code."""
+    starts, items = np.empty(len(raw.starts), np.int64), np.empty(len(raw.items) + 1, np.int32)
+    counts = np.zeros(codes, np.int64)
+    _tidy(raw, recode, np.full(codes, -1, np.int64), Sets(starts, items), counts)
+    return Sets(starts, items[: starts[-1]]), counts
+
+
+def transpose(sets: Sets, counts: Ints) -> Sets:
+    """For each item, the sets that hold it, in order. `counts` is how many do."""
+    holders = Sets(starts_of(counts), np.empty(len(sets.items), np.int32))
+    _transpose(sets, holders.starts[:-1].copy(), holders.items)
+    return holders
+
+
+def in_order(sets: Sets) -> Sets:
+    """The sets with their items ascending."""
+    items = sets.items.copy()
+    _sort_each(sets.starts, items)
+    return Sets(sets.starts, items)
+
+
+@kernel
+def _tidy(raw: Sets, recode: Int32s, last_set: Ints, tidied: Sets, counts: Ints) -> None:
+    size = tidied.starts[0] = 0
+    for row in range(len(raw.starts) - 1):
+        for at in range(np.uint64(raw.starts[row]), np.uint64(raw.starts[row + 1])):
+            code = recode[np.uint32(raw.items[at])]
+            if code >= 0 and last_set[np.uint32(code)] != row:
+                last_set[np.uint32(code)] = row
+                counts[np.uint32(code)] += 1
+                tidied.items[np.uint64(size)] = code
+                size += 1
+        tidied.starts[row + 1] = size
+
+
+@kernel
+def _transpose(sets: Sets, cursors: Ints, holders: Int32s) -> None:
+    for row in range(len(sets.starts) - 1):
+        for at in range(np.uint64(sets.starts[row]), np.uint64(sets.starts[row + 1])):
+            item = np.uint32(sets.items[at])
+            holders[np.uint64(cursors[item])] = row
+            cursors[item] += 1
+
+
+@step
+def sort_run(values: Int32s, start: int, stop: int) -> None:
+    """Shell sort, which for the usual handful of values is an insertion sort."""
+    gap = 1
+    while gap * 12 < stop - start:
+        gap = gap * 3 + 1
+    while gap:
+        for at in range(start + gap, stop):
+            value, hole = values[np.uint64(at)], at
+            while hole >= start + gap and values[np.uint64(hole - gap)] > value:
+                values[np.uint64(hole)] = values[np.uint64(hole - gap)]
+                hole -= gap
+            values[np.uint64(hole)] = value
+        gap //= 3
+
+
+@kernel
+def _sort_each(starts: Ints, items: Int32s) -> None:
+    for row in range(len(starts) - 1):
+        sort_run(items, starts[row], starts[row + 1])
+
+
+@intrinsic
+def popcount(typing: Any, word: Any) -> Any:
+    return types.uint64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@step
+def intersect(bits: Words, first: int, second: int, into: int, words: int) -> int:
+    """AND two bitsets of one array into a third place in it, and count the result."""
+    a, b, out = bits[first : first + words], bits[second : second + words], bits[into : into + words]
+    total = np.uint64(0)
+    for at in range(words):
+        both = a[at] & b[at]
+        out[at] = both
+        total += popcount(both)
+    return int64(total)
+
+
+@kernel
+def fill_bits(sets: Sets, slots: Int32s, words: int, bits: Words) -> None:
+    """Set bit `row` of bitset `slots[item]` for each item of each set. Items with a negative slot have none."""
+    for row in range(len(sets.starts) - 1):
+        bit = np.uint64(1) << np.uint64(row & 63)
+        for at in range(np.uint64(sets.starts[row]), np.uint64(sets.starts[row + 1])):
+            slot = slots[np.uint32(sets.items[at])]
+            if slot >= 0:
+                bits[np.uint64(slot * words + (row >> 6))] |= bit

@@ -1,0 +1,67 @@
+"""The functions behind sql/itemset_kernels.sql."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbaudit import macros, udfs
+from dbaudit.itemsets import baskets
+from dbaudit.itemsets.goals import Goal
+from dbaudit.itemsets.kernels import lattice, sets, supports
+from dbaudit.itemsets.kernels.sets import Sets
+from dbaudit.udfs import Function, one_row
+
+
+def _sets(lists: pa.Array, items: pa.Array) -> Sets:
+    return Sets(sets.starts_of(pc.list_value_length(lists).to_numpy()), items.to_numpy().astype(np.int32))
+
+
+def _frequent(lists: pa.Array, min_count: int, kind: str, max_length: int, most: int) -> pa.Array:
+    data = baskets.of_lists(lists)
+    itemsets, counts = Goal(None, min_count, kind, max_length, most).search(data).itemsets(len(data.names))
+    return pa.StructArray.from_arrays([baskets.as_lists(itemsets, data.names), counts], ["items", "count"])
+
+
+def _size(lists: pa.Array, min_count: int, most: int) -> pa.Array:
+    found = Goal(None, min_count, limit=most).attempt(baskets.of_lists(lists))
+    return pa.array([found.size if found else most + 1])
+
+
+def _supports(lists: pa.Array, asked: pa.Array) -> pa.Array:
+    data = baskets.of_lists(lists)
+    absent = len(data.names)  # one more code, which no basket holds
+    codes = pc.index_in(pc.list_flatten(asked), data.names).fill_null(absent)
+    return pa.array(supports.count(data.sets, np.append(data.supports, 0), _sets(asked, codes)))
+
+
+def _split(rows: pa.Array, confidence: str, single: bool, most: int) -> pa.Array:
+    items, counts = rows.field("items"), rows.field("count")
+    linked = lattice.of_frequent(_sets(items, pc.list_flatten(items)), counts.to_numpy().copy())
+    rules = lattice.split(linked, Fraction(confidence), single, most)
+    sides = [items.take(rules.antecedent), items.take(rules.consequent), *(counts.take(side) for side in rules)]
+    return pa.StructArray.from_arrays(sides, ["antecedent", "consequent", "count", "antecedent_count", "consequent_count"])
+
+
+_ITEMSETS = "STRUCT(items INTEGER[], count BIGINT)[]"
+FUNCTIONS = {
+    "dbaudit_frequent_kernel": Function(one_row(_frequent), ["INTEGER[][]", "BIGINT", "VARCHAR", "BIGINT", "BIGINT"], _ITEMSETS),
+    "dbaudit_size_kernel": Function(one_row(_size), ["INTEGER[][]", "BIGINT", "BIGINT"], "BIGINT[]"),
+    "dbaudit_supports_kernel": Function(one_row(_supports), ["INTEGER[][]", "INTEGER[][]"], "BIGINT[]"),
+    "dbaudit_split_kernel": Function(
+        one_row(_split),
+        [_ITEMSETS, "VARCHAR", "BOOLEAN", "BIGINT"],
+        "STRUCT(antecedent INTEGER[], consequent INTEGER[], count BIGINT, antecedent_count BIGINT, consequent_count BIGINT)[]",
+    ),
+}
+
+
+@contextmanager
+def stage(**tables: pa.Table) -> Iterator[macros.Stage]:
+    """A private stage whose macros count with these kernels."""
+    with macros.stage(**tables) as opened:
+        udfs.attach(opened.con, FUNCTIONS, "itemset_kernels")
+        yield opened

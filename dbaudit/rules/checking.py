@@ -1,0 +1,40 @@
+"""`rules check`: audit anybody's rules."""
+
+from typing import Unpack
+
+import numpy as np
+import pyarrow as pa
+
+from dbaudit import thresholds
+from dbaudit.io.sources import Source
+from dbaudit.itemsets import baskets, judging
+from dbaudit.itemsets.goals import LIMIT, Goal
+from dbaudit.itemsets.kernels.lattice import split
+from dbaudit.report.audit import Report
+from dbaudit.rules import mining
+
+
+def check(
+    source: Source,
+    answer: Source,
+    *,
+    min_confidence: thresholds.Share,
+    min_support: thresholds.Share | None = None,
+    min_count: int | None = None,
+    max_length: int | None = None,
+    single_consequent: bool = False,
+    limit: int = LIMIT,
+    support_as: str | None = None,
+    item_ids: Source | None = None,
+    answer_table: str | None = None,
+    **reading: Unpack[baskets.Reading],
+) -> Report:
+    """Audit `answer` as the rules of `source`, with certainty. Raises AnswerRejected if it is wrong."""
+    goal, confidence = Goal(min_support, min_count, "all", max_length, limit), mining.confidence_of(min_confidence)
+    data = baskets.read(source, reading)
+    given = judging.read_answer(data, answer, answer_table, reading.get("con"), True, support_as, item_ids)
+    lattice, codes = mining.lattice_of(data, goal), pa.array(np.arange(len(data.names), dtype=np.int32))
+    truth = mining.as_table(lattice, split(lattice, confidence, single_consequent, limit), codes, data.size)
+    case = judging.Case(data, goal, given)
+    found = judging.findings(case, truth.rename_columns({"antecedent": "items"}), single_consequent)
+    return judging.report(case, "rules", found).or_raise()

@@ -1,0 +1,45 @@
+-- Reading the user's table as baskets. Items become codes from 0, in the items' own order.
+
+-- The distinct (basket, item). With a NULL `basket_name`, `item_name` is a list column and each row is a basket,
+-- which then also gets a NULL item so that empty ones count.
+CREATE OR REPLACE MACRO dbaudit_entries(source, basket_name, item_name) AS TABLE
+    FROM query(CASE WHEN basket_name IS NULL
+        THEN format(
+            'SELECT DISTINCT basket, unnest(list_append(items, NULL)) AS item
+             FROM (SELECT row_number() OVER () AS basket, t.{} AS items {} t)
+             WHERE dbaudit_require(list_count(items) = len(items), ''a list of items is NULL or holds a NULL'')',
+            dbaudit_quote(item_name), dbaudit_from(source))
+        ELSE format(
+            'SELECT DISTINCT * FROM (SELECT t.{} AS basket, t.{} AS item {} t)
+             WHERE dbaudit_require(basket IS NOT NULL AND item IS NOT NULL, ''a basket id or an item is NULL'')',
+            dbaudit_quote(basket_name), dbaudit_quote(item_name), dbaudit_from(source)) END);
+
+-- (code, item, support), for the relation `entries`.
+CREATE OR REPLACE MACRO dbaudit_names(entries) AS TABLE
+    SELECT (row_number() OVER (ORDER BY e.item) - 1)::INTEGER AS code, e.item, count(*) AS support
+    FROM query_table(entries) e WHERE e.item IS NOT NULL GROUP BY e.item;
+
+-- (nonce, items): a row a basket.
+CREATE OR REPLACE MACRO dbaudit_coded(entries, names) AS TABLE
+    SELECT row_number() OVER () AS nonce, coalesce(list(n.code) FILTER (n.code IS NOT NULL), []) AS items
+    FROM query_table(entries) e LEFT JOIN query_table(names) n USING (item) GROUP BY e.basket;
+
+-- One row, the relation `goal`: (total, min_count, kind, max_length, most). `most` limits the result.
+CREATE OR REPLACE MACRO dbaudit_goal(coded, min_support, min_count, kind, max_length, most) AS TABLE
+    SELECT n.total,
+           CASE WHEN min_support IS NULL THEN min_count::BIGINT
+                WHEN min_support::DOUBLE > 0 AND min_support::DOUBLE <= 1 THEN dbaudit_at_least(min_support, n.total)
+                ELSE error('dbaudit: min_support must be above 0 and at most 1') END AS min_count,
+           kind::VARCHAR AS kind, coalesce(max_length, 2147483647)::BIGINT AS max_length, most::BIGINT AS most
+    FROM (SELECT count(*) AS total FROM query_table(coded)) n
+    WHERE dbaudit_require(n.total > 0, 'the source has no baskets')
+      AND dbaudit_require((min_support IS NULL) <> (min_count IS NULL), 'give either min_support or min_count')
+      AND dbaudit_require(coalesce(min_count >= 1 AND min_count % 1 = 0, true), 'min_count must be a whole number of at least 1')
+      AND dbaudit_require(coalesce(max_length >= 1, true), 'max_length must be at least 1')
+      AND dbaudit_require(kind IN ('all', 'closed', 'maximal'), 'kind must be all, closed or maximal');
+
+-- One row, (items): the names in the order of their codes, for dbaudit_decode.
+CREATE OR REPLACE MACRO dbaudit_codebook(names) AS TABLE
+    SELECT list(n.item ORDER BY n.code) AS items FROM query_table(names) n;
+
+CREATE OR REPLACE MACRO dbaudit_decode(codes, book) AS list_select(book, list_transform(codes, lambda c: c + 1));

@@ -1,0 +1,29 @@
+-- Auditing the answer to an itemset job. Claims are judged on the table that was sent.
+
+-- `tail`, a query over the steps of the audit. Tokens are coded like any items, and _frequent has them back.
+CREATE OR REPLACE MACRO dbaudit_audit_itemsets(job_name, answer, tail) AS TABLE
+    WITH _sent AS NOT MATERIALIZED (SELECT b.items FROM dbaudit_baskets b WHERE b.job = job_name),
+         _entries AS MATERIALIZED (FROM dbaudit_entries('_sent', NULL, 'items')),
+         _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
+         _coded AS MATERIALIZED (FROM dbaudit_coded('_entries', '_names')),
+         _goal AS MATERIALIZED (
+             SELECT j.rows AS total, j.min_count, 'all' AS kind, 2147483647::BIGINT AS max_length, 20000000::BIGINT AS most
+             FROM dbaudit_masked_job(job_name) j),
+         _listed AS MATERIALIZED (FROM dbaudit_listed(answer, 'items', NULL)),
+         _claims AS MATERIALIZED (FROM dbaudit_claims('_listed', '_names', false)),
+         _truth AS MATERIALIZED (FROM dbaudit_true_itemsets('_coded', '_goal')),
+         _findings AS MATERIALIZED (FROM dbaudit_basket_findings('_coded', '_names', '_goal', '_claims', '_truth', job := true)),
+         _frequent AS MATERIALIZED (
+             SELECT dbaudit_decode(t.items, b.items) AS items, t.count FROM _truth t, dbaudit_codebook('_names') b)
+    FROM query(tail);
+
+-- The findings on an answer to a job; none if it is accepted.
+CREATE OR REPLACE MACRO dbaudit_verify_itemsets(job_name, answer) AS TABLE
+    FROM dbaudit_audit_itemsets(job_name, answer,
+        'FROM _findings UNION ALL BY NAME SELECT NULL AS code FROM _goal WHERE total < 0');
+
+-- (items, count, support) in the owner's names. An error if the answer is rejected, unless `repair` is set.
+CREATE OR REPLACE MACRO dbaudit_recover_itemsets(job_name, answer, repair := false) AS TABLE
+    FROM dbaudit_audit_itemsets(job_name, answer,
+        'FROM dbaudit_unmask(' || dbaudit_literal(job_name) || ', ''_frequent'')'
+        || if(repair, '', ' UNION ALL SELECT NULL, NULL, NULL FROM dbaudit_assert(''_findings'') WHERE NOT accepted'));

@@ -1,0 +1,57 @@
+-- Checking anybody's itemsets or rules, with certainty.
+
+-- (line, items, consequent, figure, confidence, lift): an answer's rows. A column that it lacks is NULL.
+CREATE OR REPLACE MACRO dbaudit_listed(answer, items_name, consequent_name) AS TABLE
+    FROM query(format(
+        'SELECT row_number() OVER () AS line, t.{} AS items, {} AS consequent,
+                coalesce(t."count", t.freq, t.support)::DOUBLE AS figure, t.confidence::DOUBLE AS confidence, t.lift::DOUBLE AS lift
+         FROM ({} UNION ALL BY NAME
+               (SELECT NULL AS "count", NULL AS freq, NULL AS support, NULL AS confidence, NULL AS lift LIMIT 0)) t',
+        dbaudit_quote(items_name), coalesce('t.' || dbaudit_quote(consequent_name), '[]::INTEGER[]'), dbaudit_from(answer)));
+
+-- The relation `claims`: the rows of `listed` in codes, ascending, with the first item that `names` does not have.
+-- The empty itemset and rules with an empty side, which some miners list, claim nothing and are left out.
+CREATE OR REPLACE MACRO dbaudit_claims(listed, names, rules) AS TABLE
+    WITH _mentions AS (
+        SELECT l.line, false AS right_side, unnest(l.items)::VARCHAR AS text FROM query_table(listed) l
+        UNION ALL
+        SELECT l.line, true, unnest(l.consequent)::VARCHAR FROM query_table(listed) l
+    ), _sides AS (
+        SELECT m.line, list_sort(list_distinct(list(n.code) FILTER (NOT m.right_side))) AS items,
+               list_sort(list_distinct(list(n.code) FILTER (m.right_side))) AS consequent,
+               min(coalesce(m.text, 'NULL')) FILTER (n.code IS NULL) AS unknown
+        FROM _mentions m LEFT JOIN query_table(names) n ON n.item::VARCHAR = m.text GROUP BY m.line
+    )
+    SELECT s.line, s.items::INTEGER[] AS items, coalesce(s.consequent, [])::INTEGER[] AS consequent, s.unknown,
+           l.figure, l.confidence, l.lift
+    FROM _sides s JOIN query_table(listed) l USING (line)
+    WHERE s.items IS NOT NULL AND (s.consequent IS NOT NULL OR NOT rules);
+
+-- A row for each finding on `answer`, a table with `items` and optionally `count`, `freq` or `support`.
+CREATE OR REPLACE MACRO dbaudit_check_itemsets(
+    source, basket_name, item_name, answer, min_support := NULL, min_count := NULL, kind := 'all', max_length := NULL
+) AS TABLE
+    WITH _entries AS MATERIALIZED (FROM dbaudit_entries(source, basket_name, item_name)),
+         _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
+         _coded AS MATERIALIZED (FROM dbaudit_coded('_entries', '_names')),
+         _goal AS MATERIALIZED (FROM dbaudit_goal('_coded', min_support, min_count, kind, max_length, 20000000)),
+         _listed AS MATERIALIZED (FROM dbaudit_listed(answer, 'items', NULL)),
+         _claims AS MATERIALIZED (FROM dbaudit_claims('_listed', '_names', false)),
+         _truth AS MATERIALIZED (FROM dbaudit_true_itemsets('_coded', '_goal'))
+    FROM dbaudit_basket_findings('_coded', '_names', '_goal', '_claims', '_truth');
+
+-- The same for a table with `antecedent` and `consequent`, and optionally a count, `confidence` and `lift`.
+CREATE OR REPLACE MACRO dbaudit_check_rules(
+    source, basket_name, item_name, answer, min_support := NULL, min_count := NULL, min_confidence := NULL,
+    single_consequent := false, max_length := NULL
+) AS TABLE
+    WITH _entries AS MATERIALIZED (FROM dbaudit_entries(source, basket_name, item_name)),
+         _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
+         _coded AS MATERIALIZED (FROM dbaudit_coded('_entries', '_names')),
+         _goal AS MATERIALIZED (FROM dbaudit_goal('_coded', min_support, min_count, 'all', max_length, 20000000)),
+         _bar AS MATERIALIZED (FROM dbaudit_bar(min_confidence, single_consequent, 20000000)),
+         _listed AS MATERIALIZED (FROM dbaudit_listed(answer, 'antecedent', 'consequent')),
+         _claims AS MATERIALIZED (FROM dbaudit_claims('_listed', '_names', true)),
+         _truth AS MATERIALIZED (
+             SELECT antecedent AS items, consequent, count, confidence, lift FROM dbaudit_coded_rules('_coded', '_goal', '_bar'))
+    FROM dbaudit_basket_findings('_coded', '_names', '_goal', '_claims', '_truth', single := single_consequent);

@@ -1,0 +1,20 @@
+-- What `register` puts in the place of the plain SQL counting loops for itemsets, as in outlier_kernels.sql.
+
+CREATE OR REPLACE MACRO dbaudit_gathered(relation) AS TABLE
+    SELECT coalesce(list(r.items::INTEGER[]), []) AS sets FROM query_table(relation) r;
+
+CREATE OR REPLACE MACRO dbaudit_frequent(coded, goal) AS TABLE
+    SELECT unnest(dbaudit_frequent_kernel(b.sets, g.min_count, g.kind, g.max_length, g.most), max_depth := 2)
+    FROM dbaudit_gathered(coded) b, query_table(goal) g;
+
+CREATE OR REPLACE MACRO dbaudit_result_size(coded, goal) AS TABLE
+    SELECT dbaudit_size_kernel(b.sets, g.min_count, g.most)[1] AS size FROM dbaudit_gathered(coded) b, query_table(goal) g;
+
+CREATE OR REPLACE MACRO dbaudit_supports(coded, asked) AS TABLE
+    SELECT unnest(a.sets) AS items, unnest(dbaudit_supports_kernel(b.sets, a.sets)) AS count
+    FROM dbaudit_gathered(coded) b, dbaudit_gathered(asked) a
+    WHERE len(a.sets) > 0;
+
+CREATE OR REPLACE MACRO dbaudit_split(frequent, bar) AS TABLE
+    SELECT unnest(dbaudit_split_kernel(f.rows, b.confidence, b.single, b.most), max_depth := 2)
+    FROM (SELECT coalesce(list({'items': x.items, 'count': x.count}), []) AS rows FROM query_table(frequent) x) f, query_table(bar) b;

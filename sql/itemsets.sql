@@ -1,0 +1,43 @@
+-- Mining itemsets and rules. Give a NULL `basket_name` if `item_name` is a list column.
+
+-- (items, count, support), commonest first.
+CREATE OR REPLACE MACRO dbaudit_itemsets(
+    source, basket_name, item_name, min_support := NULL, min_count := NULL, kind := 'all', max_length := NULL,
+    max_results := 20000000
+) AS TABLE
+    WITH _entries AS MATERIALIZED (FROM dbaudit_entries(source, basket_name, item_name)),
+         _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
+         _coded AS MATERIALIZED (FROM dbaudit_coded('_entries', '_names')),
+         _goal AS MATERIALIZED (FROM dbaudit_goal('_coded', min_support, min_count, kind, max_length, max_results))
+    SELECT dbaudit_decode(f.items, b.items) AS items, f.count, f.count / g.total AS support
+    FROM dbaudit_frequent('_coded', '_goal') f, dbaudit_codebook('_names') b, _goal g
+    ORDER BY f.count DESC;
+
+-- One row, the relation `bar` of dbaudit_split.
+CREATE OR REPLACE MACRO dbaudit_bar(min_confidence, single, most) AS TABLE
+    SELECT min_confidence::VARCHAR AS confidence, single::BOOLEAN AS single, most::BIGINT AS most
+    WHERE dbaudit_require(min_confidence::DOUBLE BETWEEN 0 AND 1, 'min_confidence must be at least 0 and at most 1');
+
+-- The rules, in codes, with their measures.
+CREATE OR REPLACE MACRO dbaudit_coded_rules(coded, goal, bar) AS TABLE
+    WITH _itemsets AS MATERIALIZED (FROM dbaudit_frequent(coded, goal))
+    SELECT r.antecedent, r.consequent, r.count, r.count / g.total AS support, r.count / r.antecedent_count AS confidence,
+           (r.count / r.antecedent_count) / (r.consequent_count / g.total) AS lift,
+           r.count / g.total - r.antecedent_count / g.total * (r.consequent_count / g.total) AS leverage,
+           CASE WHEN r.count = r.antecedent_count THEN 'inf'::DOUBLE
+                ELSE (1 - r.consequent_count / g.total) / (1 - r.count / r.antecedent_count) END AS conviction
+    FROM dbaudit_split('_itemsets', bar) r, query_table(goal) g;
+
+-- (antecedent, consequent, count, support, confidence, lift, leverage, conviction), surest first.
+CREATE OR REPLACE MACRO dbaudit_rules(
+    source, basket_name, item_name, min_support := NULL, min_count := NULL, min_confidence := NULL,
+    single_consequent := false, max_length := NULL, max_results := 20000000
+) AS TABLE
+    WITH _entries AS MATERIALIZED (FROM dbaudit_entries(source, basket_name, item_name)),
+         _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
+         _coded AS MATERIALIZED (FROM dbaudit_coded('_entries', '_names')),
+         _goal AS MATERIALIZED (FROM dbaudit_goal('_coded', min_support, min_count, 'all', max_length, max_results)),
+         _bar AS MATERIALIZED (FROM dbaudit_bar(min_confidence, single_consequent, max_results))
+    SELECT r.* REPLACE (dbaudit_decode(r.antecedent, b.items) AS antecedent, dbaudit_decode(r.consequent, b.items) AS consequent)
+    FROM dbaudit_coded_rules('_coded', '_goal', '_bar') r, dbaudit_codebook('_names') b
+    ORDER BY r.confidence DESC, r.count DESC;

@@ -1,0 +1,115 @@
+-- Masking baskets, and taking the mask off the provider's itemsets.
+
+-- The tokens that the items with these codes stand for. `lists` is the row of dbaudit_item_lists.
+CREATE OR REPLACE MACRO dbaudit_image(codes, lists) AS list_distinct(
+    list_transform(codes, lambda c: lists.own[c + 1]) || flatten(list_transform(codes, lambda c: lists.shares[c + 1])));
+
+-- The one-to-n transformation of a basket, given its image and some drawn tokens. A drawn token is taken back if it
+-- is the own token of an absent item all of whose tokens are now present.
+-- Valid: an absent item then always lacks a token, and no other item uses the one taken back.
+-- Complete: any set of tokens can be drawn, and one that is already valid is left as it is.
+CREATE OR REPLACE MACRO dbaudit_transform(image, drawn, lists) AS list_sort(list_distinct(image || list_filter(
+    drawn, lambda t: lists.owner[t - lists.first + 1] IS NULL
+                     OR NOT list_has_all(image || drawn, lists.partners[t - lists.first + 1]))));
+
+-- (items): fake baskets that hold each token `padding` times. They are as long as real ones on average, unless that
+-- would put a token in more than half of them: tokens that always met would multiply the provider's answer.
+-- A token goes to the baskets (a * i + b)^3 + c for i = 0, 1, ..., modulo their number. That is a prime of the form
+-- 3m + 2, for which this is a permutation, and a, b and c are the token's own secret draws.
+CREATE OR REPLACE MACRO dbaudit_fake_baskets(job_name) AS TABLE
+    WITH _padded AS MATERIALIZED (
+        SELECT m.token, m.padding FROM dbaudit_items m WHERE m.job = job_name AND m.padding > 0
+    ), _least AS (
+        SELECT greatest(2 * p.most, p.total * j.baskets // greatest(j.entries, 1), 5)::BIGINT AS size
+        FROM dbaudit_itemset_job(job_name) j, (SELECT max(padding) AS most, sum(padding) AS total FROM _padded) p
+    ), _prime AS (
+        SELECT min(n) AS size FROM (SELECT unnest(range(size, size + 1500)) AS n FROM _least)
+        WHERE n % 3 = 2 AND list_bool_and(list_transform(range(2, sqrt(n)::BIGINT + 1), lambda f: n % f <> 0))
+    ), _walks AS MATERIALIZED (
+        SELECT t.token, t.padding, p.size, 1 + floor(dbaudit_draw(j, 'a' || t.token) * (p.size - 1))::BIGINT AS a,
+               floor(dbaudit_draw(j, 'b' || t.token) * p.size)::BIGINT AS b,
+               floor(dbaudit_draw(j, 'c' || t.token) * p.size)::BIGINT AS c
+        FROM _padded t, _prime p, dbaudit_itemset_job(job_name) j
+    )
+    SELECT list_sort(list(token)) AS items
+    FROM (SELECT token, size, c, (a * unnest(range(padding)) + b) % size AS x FROM _walks)
+    GROUP BY (x * x % size * x + c) % size;
+
+-- Rows for dbaudit_baskets, from `coded` (nonce, items). One-to-n draws a geometric number of tokens for each basket.
+CREATE OR REPLACE MACRO dbaudit_mask_coded(job_name, coded) AS TABLE
+    WITH _plan AS MATERIALIZED (FROM dbaudit_itemset_job(job_name)),
+         _lists AS MATERIALIZED (FROM dbaudit_item_lists(job_name))
+    SELECT job_name AS job, false AS fake,
+           CASE WHEN j.scheme <> 'one-to-n' OR l.tokens = 0
+                THEN list_sort(list_filter(list_transform(c.items, lambda i: l.own[i + 1]), lambda t: t IS NOT NULL))
+                ELSE dbaudit_transform(dbaudit_image(c.items, l), list_transform(
+                    range(floor(ln(1 - dbaudit_quick_draw(j.salt, c.nonce)) / ln(j.extra / (1 + j.extra)))::BIGINT),
+                    lambda i: (l.first + floor(dbaudit_quick_draw(j.salt, c.nonce || ' ' || i) * l.tokens))::INTEGER), l)
+           END::INTEGER[] AS items
+    FROM query_table(coded) c, _plan j, _lists l
+    UNION ALL
+    SELECT job_name, true, items FROM dbaudit_fake_baskets(job_name);
+
+-- One row, (size): about how many itemsets reach `min_count` in `coded` (items), from a sample large enough to leave
+-- a threshold of 100. `test` is one row, (min_count, most).
+CREATE OR REPLACE MACRO dbaudit_estimate(coded, test) AS TABLE
+    WITH _sampling AS MATERIALIZED (
+        SELECT greatest(t.min_count // 100, 1) AS every, ceil(t.min_count / every)::BIGINT AS min_count, 'all' AS kind,
+               2147483647::BIGINT AS max_length, t.most
+        FROM query_table(test) t
+    ), _sample AS MATERIALIZED (
+        SELECT c.items FROM query_table(coded) c, _sampling s WHERE random() * s.every < 1
+    )
+    FROM dbaudit_result_size('_sample', '_sampling');
+
+-- One row, (plain_itemsets, answer_itemsets): estimates, or an error if masking would blow the answer up.
+CREATE OR REPLACE MACRO dbaudit_growth(job_name, coded, masked) AS TABLE
+    WITH _alone AS MATERIALIZED (SELECT min_count, max_growth, 20000000::BIGINT AS most FROM dbaudit_itemset_job(job_name)),
+         _plain AS MATERIALIZED (FROM dbaudit_estimate(coded, '_alone')),
+         _allowed AS MATERIALIZED (
+             SELECT a.min_count, least(greatest(a.max_growth * p.size, 10000), a.most)::BIGINT AS most FROM _alone a, _plain p
+             WHERE dbaudit_require(p.size <= a.most, dbaudit_too_many(a.most)))
+    SELECT p.size AS plain_itemsets, m.size AS answer_itemsets
+    FROM _plain p, _allowed a, dbaudit_estimate(masked, '_allowed') m
+    WHERE dbaudit_require(m.size <= a.most, format(
+        'masking would grow the provider''s answer from about {:,} itemsets to over {:,}; raise the threshold or '
+        || '--max-growth, lower --k or --shared, or choose another --scheme', p.size, a.most));
+
+-- One row, if the relation `names` is the one that the job's item map was made from.
+CREATE OR REPLACE MACRO dbaudit_same_items(job_name, names) AS TABLE
+    SELECT true AS same
+    FROM dbaudit_itemset_job(job_name) j, (
+        SELECT count(*) AS items, coalesce(sum(n.support), 0) AS entries
+        FROM query_table(names) n JOIN dbaudit_items m
+          ON m.job = job_name AND m.kind = 'own' AND m.code = n.code AND m.item = n.item::VARCHAR) s
+    WHERE dbaudit_require(s.items = j.items AND s.entries = j.entries,
+                          'job ' || job_name || ' needs its item map first, and the same table in every step')
+      AND dbaudit_require(job_name NOT IN (SELECT job FROM dbaudit_baskets), 'job ' || job_name || ' already has its baskets');
+
+-- Rows for dbaudit_baskets.
+CREATE OR REPLACE MACRO dbaudit_mask(job_name, source, basket_name, item_name) AS TABLE
+    WITH _entries AS MATERIALIZED (FROM dbaudit_entries(source, basket_name, item_name)),
+         _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
+         _coded AS MATERIALIZED (SELECT c.* FROM dbaudit_coded('_entries', '_names') c, dbaudit_same_items(job_name, '_names') WHERE same),
+         _masked AS MATERIALIZED (FROM dbaudit_mask_coded(job_name, '_coded'))
+    SELECT m.* FROM _masked m, dbaudit_growth(job_name, '_coded', '_masked') g WHERE g.answer_itemsets >= 0;
+
+-- (items, count, support) in the owner's names, as text, from `frequent` (items, count): the itemsets of the table
+-- that was sent. One stands for a set of items if it is exactly their image. Its count less its count in the fake
+-- baskets is then theirs, because the transformation is valid.
+CREATE OR REPLACE MACRO dbaudit_unmask(job_name, frequent) AS TABLE
+    WITH _item_lists AS MATERIALIZED (
+        FROM dbaudit_item_lists(job_name)
+    ), _images AS MATERIALIZED (
+        SELECT x.tokens AS items, count, codes, dbaudit_decode(codes, l.items) AS names
+        FROM (SELECT f.items AS tokens, f.count, list_sort(list_filter(
+                  list_transform(f.items, lambda t: l.owner[t - l.first + 1]), lambda c: c IS NOT NULL)) AS codes
+              FROM query_table(frequent) f, _item_lists l) x, _item_lists l
+        WHERE list_sort(dbaudit_image(codes, l)) = x.tokens
+    ), _fakes AS MATERIALIZED (
+        SELECT b.items FROM dbaudit_baskets b WHERE b.job = job_name AND b.fake
+    )
+    SELECT i.names AS items, i.count - f.count AS count, (i.count - f.count) / j.baskets AS support
+    FROM _images i JOIN dbaudit_supports('_fakes', '_images') f USING (items), dbaudit_itemset_job(job_name) j
+    WHERE i.count - f.count >= j.min_count
+    ORDER BY 2 DESC, i.codes;

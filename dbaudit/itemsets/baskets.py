@@ -137,13 +137,13 @@ def read_form(
         if path and not (basket or item) and ("header" in str(error)):
             raise InputError(f"{error}. If the file has one basket a line, give --format baskets") from error
         raise
+    item = columns.require(data, item or columns.find(data, "item", "items") or "item", advice)
     if not data.num_rows:
         raise InputError("the source has no baskets")
-    item = columns.require(data, item or columns.find(data, "item", "items") or "item", advice)
     text, own = columns.untyped(data), columns.find(data, basket or "basket")
     if lists.is_list(data[item].type) or (text and str(data[item][0].as_py()).lstrip().startswith("[") and (own is None or item.lower() == "items")):
         column = lists.typed(lists.parse_cells(data[item])) if text else data[item]
-        form = Form("lists", data.set_column(data.column_names.index(item), item, column), item, own)
+        form = Form("lists", data.set_column(data.column_names.index(item), item, column).replace_schema_metadata(), item, own)
         _require_filled(form.table[item], item)
         if form.entries().null_count:
             row = pc.list_parent_indices(form.table[item])[pc.index(pc.is_null(form.entries()), True).as_py()]
@@ -157,7 +157,7 @@ def read_form(
     for name, column in ((own, columns.labels(data, own)), (item, items)):
         _require_filled(column, name)
         data = data.set_column(data.column_names.index(name), name, column)
-    return Form("long", data, item, own)
+    return Form("long", data.replace_schema_metadata(), item, own)
 
 
 def encode(form: Form) -> Baskets:

@@ -39,7 +39,7 @@ def test_any_one_change_is_rejected(scheme):
     for job in ("job", "other"):
         dbaudit.itemsets.outsource(SALES, min_count=12, scheme=scheme, job=job, output=job)
     right = dbaudit.answer("job")
-    added = pa.table({"items": [sorted(set(right["items"].combine_chunks().flatten().to_pylist()))], "count": [12]})
+    added = pa.table({"items": [sorted(set(right["items"].combine_chunks().flatten().to_pylist()))], "count": [12]}, right.schema)
     for answer, expected in [
         (right[:-1], {"missing": 1}),
         (pa.concat_tables([right, added]), {"not_frequent": 1}),

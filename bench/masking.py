@@ -5,6 +5,8 @@ import tempfile
 
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 import dbaudit
 from bench.basket_jobs import baskets, short
@@ -20,11 +22,12 @@ def measure(table, min_count, scheme):
         con = duckdb.connect()
         summary = dbaudit.itemsets.outsource(table, min_count=min_count, scheme=scheme, job="job", output=place, con=con)
         growth = len(dbaudit.answer(place)) / len(dbaudit.itemsets.mine(table, min_count=min_count))
+        sent = len(pc.list_flatten(pq.read_table(f"{place}/data.parquet")["items"]))
     shares = []
     for noise in (0, 0.1):
         *by_items, by_pairs = (attack["top"] for attack in dbaudit.itemsets.exposure("job", noise=noise, con=con)["attacks"])
-        shares += [max(by_items), by_pairs]
-    return summary["data_growth"], 1 + summary["fake_baskets"] / len(table), growth, *shares
+        shares += [max(by_items), max(*by_items, by_pairs)]
+    return sent / len(pc.list_flatten(table["items"])), 1 + summary["fake_baskets"] / len(table), growth, *shares
 
 
 def owner(scheme):

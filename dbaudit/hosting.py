@@ -28,9 +28,11 @@ def register(con: duckdb.DuckDBPyConnection) -> None:
     from dbaudit import udfs
     from dbaudit.itemsets import udfs as itemset_udfs
     from dbaudit.outliers import udfs as outlier_udfs
+    from dbaudit.rules import udfs as rule_udfs
 
     with macros.translated():
         with_ledger = macros.WITH_LEDGER if store.Ledger(con).exists() else ()
         con.execute(macros.script([*macros.STANDALONE, *with_ledger], temporary=True))
     udfs.attach(con, outlier_udfs.FUNCTIONS, "outlier_kernels")
     udfs.attach(con, itemset_udfs.FUNCTIONS, "itemset_kernels")
+    udfs.attach(con, rule_udfs.FUNCTIONS, "hiding")

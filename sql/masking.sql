@@ -13,14 +13,14 @@ CREATE OR REPLACE MACRO dbaudit_transform(image, drawn, lists) AS list_sort(list
                      OR NOT list_has_all(image || drawn, lists.partners[t - lists.first + 1]))));
 
 -- (items): fake baskets that hold each token `padding` times. They are as long as real ones on average, unless that
--- would put a token in more than half of them: tokens that always met would multiply the provider's answer.
+-- would put a token in over 80% of them: tokens that always met would multiply the provider's answer.
 -- A token goes to the baskets (a * i + b)^3 + c for i = 0, 1, ..., modulo their number. That is a prime of the form
 -- 3m + 2, for which this is a permutation, and a, b and c are the token's own secret draws.
 CREATE OR REPLACE MACRO dbaudit_fake_baskets(job_name) AS TABLE
     WITH _padded AS MATERIALIZED (
         SELECT m.token, m.padding FROM dbaudit_items m WHERE m.job = job_name AND m.padding > 0
     ), _least AS (
-        SELECT greatest(2 * p.most, p.total * j.baskets // greatest(j.entries, 1), 5)::BIGINT AS size
+        SELECT greatest(p.most * 5 // 4, p.total * j.baskets // greatest(j.entries, 1), 5)::BIGINT AS size
         FROM dbaudit_itemset_job(job_name) j, (SELECT max(padding) AS most, sum(padding) AS total FROM _padded) p
     ), _prime AS (
         SELECT min(n) AS size FROM (SELECT unnest(range(size, size + 1500)) AS n FROM _least)
@@ -58,7 +58,8 @@ CREATE OR REPLACE MACRO dbaudit_estimate(coded, test) AS TABLE
                2147483647::BIGINT AS max_length, t.most
         FROM query_table(test) t
     ), _sample AS MATERIALIZED (
-        SELECT c.items FROM query_table(coded) c, _sampling s WHERE random() * s.every < 1
+        SELECT c.items FROM (SELECT x.items, row_number() OVER () AS line FROM query_table(coded) x) c, _sampling s
+        WHERE hash(c.line) % s.every::UBIGINT = 0
     )
     FROM dbaudit_result_size('_sample', '_sampling');
 

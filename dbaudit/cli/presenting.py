@@ -19,6 +19,12 @@ def print_json(value: dict[str, Any]) -> None:
     print(json.dumps(value, default=str, allow_nan=False))
 
 
+def save_json(value: dict[str, Any], path: Path) -> None:
+    """For the owner's eyes only."""
+    with outputs.aside(path, replace=True, private=True) as draft:
+        draft.write_text(json.dumps(value, default=str, indent=2) + "\n", encoding="utf-8")
+
+
 def check_output(output: Path | None, force: bool, *inputs: Path) -> None:
     if output:
         outputs.require_writable(output, force, inputs)

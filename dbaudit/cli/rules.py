@@ -1,5 +1,6 @@
 """`dbaudit rules ...`"""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option, Typer
@@ -60,3 +61,43 @@ def check(
         ),
         json,
     )  # fmt: skip
+
+
+@app.command()
+def hide(
+    source: o.Source,
+    sensitive: Annotated[Path, Option(help="The secrets: lines such as `bread, butter => milk`, or a table of rules.")],
+    output: Annotated[Path, Option("--output", "-o", help="Write the baskets to publish here.")],
+    min_confidence: b.MinConfidence, min_support: b.MinSupport = None, min_count: b.MinCount = None,
+    method: Annotated[str, Option(metavar="anneal|wsda", help="How deletions are chosen.")] = "anneal",
+    margin: Annotated[str, Option(metavar="SHARE", help="Hide under both thresholds lowered by this share.")] = "0.05",
+    seed: o.Seed = 0,
+    steps: Annotated[int, Option(help="The budget of the anneal search.")] = 200_000_000,
+    keep: Annotated[str | None, Option(metavar="A,B", help="More columns to publish.")] = None,
+    as_lists: Annotated[bool, Option("--as-lists", help="Write a list for each basket, which may be empty.")] = False,
+    report: Annotated[Path | None, Option(help="Write the report, which reveals the secrets, to a .json file.")] = None,
+    deletions: Annotated[Path | None, Option(help="Write the deletions, which reveal the secrets, to a table.")] = None,
+    basket: b.Basket = None, item: b.Item = None, format: b.Format = None, blank_lines: b.BlankLines = None,
+    table: o.Table = None, force: o.Force = False, json: o.Json = False,
+) -> None:  # fmt: skip
+    """Write a copy of the baskets in which the secrets are not minable at these thresholds."""
+    from dbaudit.cli import presenting
+    from dbaudit.io import outputs
+    from dbaudit.report import terminal
+
+    presenting.check_output(deletions, force, source, sensitive, output)
+    if report:
+        outputs.require_writable(report, force, filter(None, [source, sensitive, output, deletions]), (".json",))
+    hidden = dbaudit.rules.hide(
+        source, sensitive, min_confidence=min_confidence, min_support=min_support, min_count=min_count, method=method,
+        margin=margin, seed=seed, steps=steps, keep=o.names(keep), as_lists=as_lists, output=output, force=force,
+        basket=basket, item=item, format=format, blank_lines=blank_lines, table=table,
+    )  # fmt: skip
+    if deletions:
+        outputs.write(hidden.deletions, deletions, private=True)
+    if report:
+        presenting.save_json(hidden.report, report)
+    if json:
+        presenting.print_json(hidden.report | {"output": output})
+    else:
+        terminal.show_hiding(hidden.report, str(output))

@@ -50,13 +50,15 @@ def require_writable(path: Path, force: bool, inputs: Iterable[Path], formats: t
 
 
 @contextmanager
-def aside(path: Path, *, replace: bool = False) -> Iterator[Path]:
+def aside(path: Path, *, replace: bool = False, private: bool = False) -> Iterator[Path]:
     """A place to write, in a private folder beside `path`. What is there takes that name if the block succeeds."""
     require_parent(path)
     try:
         with tempfile.TemporaryDirectory(prefix=".dbaudit-", dir=path.absolute().parent) as folder:
             draft = Path(folder) / (path.name or "draft")
             yield draft
+            if private:
+                draft.chmod(0o600)
             if replace or not path.exists():
                 draft.replace(path.absolute())
     except OSError as error:
@@ -92,9 +94,9 @@ def write_delimited(table: pa.Table, stream: IO[bytes], separator: str = ",") ->
     pyarrow.csv.write_csv(cells, stream, options)
 
 
-def write(table: pa.Table, path: Path) -> None:
+def write(table: pa.Table, path: Path, *, private: bool = False) -> None:
     kind = files.extension(path)
-    with aside(path, replace=True) as draft, pa.output_stream(draft) as stream:
+    with aside(path, replace=True, private=private) as draft, pa.output_stream(draft) as stream:
         if kind == ".parquet":
             pq.write_table(table, stream)
         elif kind in (".csv", ".tsv"):

@@ -12,8 +12,7 @@ from dbaudit.arrays import Floats, Ints
 from dbaudit.errors import InputError
 from dbaudit.io.sources import Connection
 from dbaudit.itemsets import baskets
-from dbaudit.itemsets.kernels import guessing, supports
-from dbaudit.itemsets.kernels.sets import Sets, starts_of
+from dbaudit.itemsets.kernels import guessing, sets, supports
 from dbaudit.itemsets.outsourcing import WARNINGS
 from dbaudit.ledger import store
 
@@ -36,9 +35,8 @@ def _pair_counts(data: baskets.Baskets, images: list[list[int]]) -> Floats:
     """How many baskets hold each two sets of codes; the diagonal has each alone."""
     left, right = np.triu_indices(len(images))
     joined = [list({*images[i], *images[j]}) for i, j in zip(left, right, strict=True)]
-    asked = Sets(starts_of(np.array([*map(len, joined)])), np.array([c for both in joined for c in both], np.int32))
     pairs = np.zeros((len(images), len(images)))
-    pairs[left, right] = pairs[right, left] = supports.count(data.sets, data.supports, asked)
+    pairs[left, right] = pairs[right, left] = supports.count(data.sets, data.supports, sets.of_lists(joined))
     return pairs
 
 
@@ -48,11 +46,10 @@ def _seen(sent: baskets.Baskets, rng: np.random.Generator) -> _View:
     return _View(sent.names.to_numpy()[codes], pairs.diagonal().copy(), pairs)
 
 
-def _without_implied(view: _View, keep: int) -> _View:
-    """Drop the tokens that many others imply, as an item's own token implies its shared ones."""
+def _without_implied(view: _View, shared: int) -> _View:
+    """Drop the `shared` tokens that most others imply, as an item's own token implies its shared one."""
     implied = (view.pairs >= 0.9 * view.supports[:, None]) & (view.supports > view.supports[:, None])
-    votes = implied.sum(axis=0)
-    dropped = np.argsort(-votes, kind="stable")[: min(np.count_nonzero(votes >= 3), len(votes) - keep)]
+    dropped = np.argsort(-implied.sum(axis=0), kind="stable")[:shared]
     # Where an own token stands without its shared one it was added as noise, so those baskets are discounted.
     counts = np.where(implied[:, dropped], view.pairs[:, dropped], 0).max(axis=1, initial=0)
     view = view._replace(supports=np.where(counts > 0, counts, view.supports))
@@ -60,15 +57,20 @@ def _without_implied(view: _View, keep: int) -> _View:
     return view.only(order[~np.isin(order, dropped)])
 
 
-def _genetic(view: _View, known: Floats, pairs: Floats, fake_baskets: int, rng: np.random.Generator) -> Ints:
-    ratio = (view.supports - known[:, None]) / (view.supports + known[:, None])
-    padding = np.zeros_like(ratio)
-    if fake_baskets:  # padding only raises supports, and spreads evenly over the fake baskets
-        start = guessing.by_frequency(known, view.supports)
-        level = view.supports[start, None]
-        ratio = np.minimum(np.abs(ratio), np.abs(view.supports - level) / (view.supports + level))
-        padding = np.maximum(view.supports - known[:, None], 0) / np.sqrt(fake_baskets)
-    return guessing.by_evolution(guessing.by_frequency(known, view.supports), ratio**2, pairs, view.pairs, padding, rng)
+def _by_frequency(view: _View, counts: Floats, known: float, padded: bool) -> Ints:
+    """By rank, if no item is unknown or padding has moved the supports; else by the nearest supports."""
+    if known < 1 and not padded:
+        return guessing.by_frequency(counts, view.supports)
+    ranks = np.arange(len(counts))
+    return np.minimum((ranks / known).astype(np.int64), len(view.supports) - len(counts) + ranks)
+
+
+def _genetic(view: _View, start: Ints, counts: Floats, pairs: Floats, fakes: int, rng: np.random.Generator) -> Ints:
+    # Padding only raises supports, to about the level of the token of the same rank, and evenly over the fake baskets.
+    level = (view.supports[start] if fakes else counts)[:, None]
+    padding = np.maximum(view.supports - counts[:, None], 0) * (fakes**-0.5 if fakes else 0)
+    single = ((view.supports - level) / (view.supports + level)) ** 2
+    return guessing.by_evolution(start, single, pairs, view.pairs, padding, rng)
 
 
 def exposure(
@@ -100,16 +102,14 @@ def exposure(
     counts, pairs = heard.diagonal()[targets], heard[np.ix_(targets, targets)] * (1 - np.eye(len(targets)))
 
     view = _seen(baskets.of_lists(snapshot["items"]), rng)
-    stripped = _without_implied(view, len(targets)) if spec["scheme"] == "one-to-n" else view
-    guesses = {}
+    fakes, guesses = snapshot.num_rows - spec["baskets"], {}
     if len(targets):
-        guesses = {
-            ("frequency matching", "items"): view.tokens[guessing.by_frequency(counts, view.supports)],
-            ("implied tokens removed", "items"): stripped.tokens[guessing.by_frequency(counts, stripped.supports)],
-            ("genetic search", "items and pairs"): stripped.tokens[
-                _genetic(stripped, counts, pairs, snapshot.num_rows - spec["baskets"], rng)
-            ],
-        }
+        start = _by_frequency(view, counts, known, fakes > 0)
+        guesses["frequency matching", "items"] = view.tokens[start]
+        view = _without_implied(view, min(spec["shared"], len(view.tokens) - len(targets)))
+        start = _by_frequency(view, counts, known, fakes > 0)
+        guesses["implied tokens removed", "items"] = view.tokens[start]
+        guesses["genetic search", "items and pairs"] = view.tokens[_genetic(view, start, counts, pairs, fakes, rng)]
     attacks, top = [], targets < TOP
     for (attack, knows), guess in guesses.items():
         right = guess == own[targets]
@@ -127,7 +127,7 @@ def _commonest(item_map: pa.Table, real: pa.ChunkedArray) -> tuple[list[str], In
     for row in item_map.sort_by("kind").to_pylist():  # own before shared
         if row["item"] is not None:
             images.setdefault(row["item"], []).append(code_of[row["token"]])
-    whole = Sets(starts_of(np.array([*map(len, images.values())])), np.concatenate([*images.values()]).astype(np.int32))
+    whole = sets.of_lists(list(images.values()))
     order = np.argsort(-supports.count(data.sets, data.supports, whole), kind="stable")[:ATTACKED]
     names = np.array(list(images), object)[order].tolist()
     own = data.names.to_numpy()[[images[name][0] for name in names]]

@@ -165,9 +165,7 @@ def encode(form: Form) -> Baskets:
     if len(places) > _MOST_ENTRIES:
         raise InputError(f"the source has {len(places):,} items in all, and the limit is {_MOST_ENTRIES:,}")
     if form.kind == "long":
-        owners = form.owners()
-        rows = sets.transpose(Sets(np.arange(len(owners) + 1), owners), np.bincount(owners))
-        raw = Sets(rows.starts, places[rows.items])
+        raw = sets.grouped(form.owners(), places, 0)
     else:
         raw = Sets(sets.starts_of(pc.list_value_length(form.table[form.item]).to_numpy()), places)
     order = pc.sort_indices(distinct).to_numpy()

@@ -76,3 +76,22 @@ def show_exposure(measured: dict[str, Any]) -> None:
         top = f"{attack['top']:.0%} of the {measured['top_items']} commonest, " if measured["top_items"] else ""
         say(f"{attack['attack']} ({attack['knows']}): {top}{attack['attacked']:.0%} of the {measured['attacked_items']} attacked", 2)
     say(f"These are floors: a better attack may do more. {measured['warning']}")
+
+
+def show_hiding(report: dict[str, Any], output: str) -> None:
+    bar = report["hidden_under"]
+    say(
+        f"HIDDEN: in {output}, no secret is minable at {bar['min_count']:,} baskets and confidence "
+        f"{bar['min_confidence']:g}. A recipient who mines lower may still see a weakened rule.",
+        style="bold green",
+    )
+    for secret in report["secrets"]:
+        name = " => ".join(", ".join(map(str, secret[side])) for side in ("antecedent", "consequent") if secret[side])
+        changes = [
+            f"{measure} {secret['before'][measure]:.4f} to {secret['after'][measure] or 0:.4f}"
+            for measure in ("support", "confidence")
+            if secret["before"][measure] is not None
+        ]
+        say(f"{name}: {', '.join(changes)}{' (already hidden)' * secret['already_hidden']}", 2)
+    show_facts({name: report[name] for name in ("rules_before", "lost_rules", "ghost_rules", "deletions", "baskets_touched")})
+    say(f"These columns leave: {', '.join(report['columns'])}")

@@ -102,7 +102,7 @@ def test_rounded_supports_pass_and_still_catch_a_miscount(check, written, scale)
     right = dbaudit.itemsets.mine(sales, min_count=9)
     for error, expected in ((0, {}), (1, {"wrong_count": 1})):
         counts = right["count"].to_numpy() + error * (np.arange(len(right)) == 5)
-        supports = [float(written.format(scale * count / 400)) for count in counts]
+        supports = [float(written.format(scale * count / len(set(sales["basket"].to_pylist())))) for count in counts]
         assert check("itemsets", sales, right.select(["items"]).append_column("support", [supports]), min_count=9)[0] == expected
 
 

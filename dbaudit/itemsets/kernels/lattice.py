@@ -80,7 +80,7 @@ def split(lattice: Lattice, confidence: Fraction, single: bool, limit: int) -> R
 
 
 @step
-def _cell(trie: Ints, parent: int, item: int) -> tuple[int, int]:
+def cell_of(trie: Ints, parent: int, item: int) -> tuple[int, int]:
     """Where the itemset `parent` plus `item` is or belongs, and its key."""
     key = (int64(parent) + 2) << 32 | int64(item)
     cell = int64((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & (len(trie) - 1)
@@ -91,8 +91,23 @@ def _cell(trie: Ints, parent: int, item: int) -> tuple[int, int]:
 
 @step
 def child(trie: Ints, parent: int, item: int) -> int:
-    cell, _ = _cell(trie, parent, item)
+    cell, _ = cell_of(trie, parent, item)
     return int64(trie[cell, 1]) if trie[cell, 0] and parent != ABSENT else ABSENT
+
+
+def rows_of(lattice: Lattice, itemsets: Sets) -> Ints:
+    """The row of each itemset, whose items must ascend, or ABSENT."""
+    rows = np.empty(itemsets.size, np.int64)
+    _rows_of(lattice.trie, itemsets, rows)
+    return rows
+
+
+@kernel
+def _rows_of(trie: Ints, itemsets: Sets, rows: Ints) -> None:
+    for at in range(len(rows)):
+        rows[at] = EMPTY
+        for item in itemsets.items[itemsets.starts[at] : itemsets.starts[at + 1]]:
+            rows[at] = child(trie, rows[at], int64(item))
 
 
 @kernel
@@ -103,7 +118,7 @@ def _link(lattice: Lattice, shortest_first: Ints) -> int:
         parent = int64(EMPTY)
         for at in range(start, last):
             parent = child(trie, parent, int64(items[at]))
-        cell, key = _cell(trie, parent, int64(items[last]))
+        cell, key = cell_of(trie, parent, int64(items[last]))
         if parent == ABSENT or trie[cell, 0]:
             return int64(row)
         trie[cell, 0], trie[cell, 1], less[last] = key, row, parent

@@ -1,5 +1,6 @@
 """Lists of item codes, end to end in one array: baskets and itemsets alike."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,9 @@ class Sets(NamedTuple):
     def lengths(self) -> Ints:
         return np.diff(self.starts)
 
+    def at(self, row: int) -> Int32s:
+        return self.items[self.starts[row] : self.starts[row + 1]]
+
     def owners(self) -> Ints:
         """For each entry of `items`, the set it is in."""
         return np.repeat(np.arange(self.size), self.lengths)
@@ -37,6 +41,17 @@ def starts_of(lengths: Ints) -> Ints:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
     return starts
+
+
+def of_lists(lists: Sequence[Sequence[int]]) -> Sets:
+    lengths = np.array([len(items) for items in lists], np.int64)
+    return Sets(starts_of(lengths), np.array([item for items in lists for item in items], np.int32))
+
+
+def grouped(keys: Int32s, values: Int32s, groups: int) -> Sets:
+    """For each key, its values in their order."""
+    places = transpose(Sets(np.arange(len(keys) + 1), keys), np.bincount(keys, minlength=groups))
+    return Sets(places.starts, values[places.items])
 
 
 def tidy(raw: Sets, recode: Int32s, codes: int) -> tuple[Sets, Ints]:

@@ -1,0 +1,1 @@
+"""Choosing which items to delete from which baskets. Arrays in, arrays out."""

@@ -1,0 +1,87 @@
+"""The rules and itemsets to be hidden. A name that is not an item is an error: a typo must not leave a secret exposed."""
+
+import csv
+import difflib
+import os
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbaudit.errors import InputError
+from dbaudit.io import answers, files, lists, sources
+
+_ARROW = re.compile(r'=>(?=(?:[^"]*"[^"]*")*[^"]*$)')  # outside quotes
+_HEADER = re.compile(r"(?im)^[^=\n]*\bantecedents?\b[^=\n]*\bconsequents?\b")
+
+Sides = tuple[list[str], list[str]]
+
+
+class Secret(NamedTuple):
+    """Item codes, ascending. A secret itemset is a consequent with no antecedent."""
+
+    antecedent: tuple[int, ...]
+    consequent: tuple[int, ...]
+
+    @property
+    def items(self) -> tuple[int, ...]:
+        return self.antecedent + self.consequent
+
+
+def _from_line(line: str) -> Sides:
+    sides = [next(csv.reader([side.strip()], skipinitialspace=True), []) for side in _ARROW.split(line)]
+    sides = [[name for name in side if name.strip()] for side in sides]
+    if len(sides) > 2 or not all(sides):
+        raise InputError(f"the secret {line.strip()!r} is neither a rule like `a, b => c` nor an itemset like `a, b`")
+    return (sides[0], sides[1]) if len(sides) == 2 else ([], sides[0])
+
+
+def _from_lines(lines: Iterable[str]) -> list[Sides]:
+    # A spreadsheet saves a rule that has a comma as one quoted cell.
+    bare = (re.sub(r'^"([^"]*=>[^"]*)"[,;]*$', r"\1", line.strip()) for line in lines)
+    return [_from_line(line) for line in bare if line.strip(",; \t")]
+
+
+def _given(sensitive: sources.Source, con: sources.Connection | None, known: set[str]) -> list[Sides]:
+    if isinstance(sensitive, list | tuple):
+        return _from_lines(map(str, sensitive))
+    if isinstance(sensitive, str) and "=>" in sensitive and not os.path.exists(sensitive):  # noqa: PTH110
+        return _from_lines(sensitive.split("\n"))
+    if (path := sources.path_of(sensitive, con)) and not path.is_dir() and files.is_text(files.parts(path)[0]):
+        with files.reading(path):
+            if not _HEADER.search(content := files.text(path)):
+                return _from_lines(content.split("\n"))
+    sides = answers.read(sensitive, None, con, True, lambda: known).sides
+    texts = (lists.with_items(pc.list_value_length(s), pc.list_flatten(s).cast(pa.string())).to_pylist() for s in sides)
+    return [(left, right) if right else ([], left) for left, right in zip(*texts, strict=True)]
+
+
+def read(sensitive: sources.Source, names: pa.Array, con: sources.Connection | None) -> list[Secret]:
+    """From a file of lines, a list of such lines, or a table with `antecedent` and `consequent` lists."""
+    spellings = names.cast(pa.string()).to_pylist()
+    exact = {name: code for code, name in enumerate(spellings)}
+    trimmed: dict[str, list[int]] = {}
+    for code, name in enumerate(spellings):
+        trimmed.setdefault(name.strip(), []).append(code)
+
+    def code_of(name: str | None) -> int:
+        if name in exact:
+            return exact[name]
+        if name is not None and len(alike := trimmed.get(name.strip(), [])) == 1:
+            return alike[0]
+        folded = {spelling.strip().casefold(): spelling for spelling in spellings}
+        close = difflib.get_close_matches(str(name).strip().casefold(), folded, 1, cutoff=0)
+        hint = f"; the nearest is {folded[close[0]]!r}" if close else ""
+        raise InputError(f"a secret names the item {name!r}, which is in no basket{hint}")
+
+    secrets = []
+    for left, right in _given(sensitive, con, set(trimmed)):
+        secret = Secret(*(tuple(sorted({*map(code_of, side)})) for side in (left, right)))
+        if not secret.consequent or len(set(secret.items)) < len(secret.items):
+            raise InputError(f"the secret {left} => {right} is empty, or has an item on both sides")
+        secrets.append(secret)
+    if not secrets:
+        raise InputError("--sensitive names no rule, so nothing would be hidden")
+    return list(dict.fromkeys(secrets))

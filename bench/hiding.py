@@ -30,7 +30,10 @@ def secrets_of(rules, size, seed):
 def lower_bound(rules, secrets, baskets, support, confidence, margin):
     """Rules that any deletions must lose. Each has all of a secret's items, and either no more of them on its left,
     so that it is no stronger, or the secret cannot lose its confidence before those items turn infrequent."""
-    min_count, lowered = math.ceil(Fraction(str(support)) * baskets), Fraction(str(confidence)) * (1 - Fraction(str(margin)))
+    min_count, lowered = (
+        math.ceil(Fraction(str(support)) * baskets),
+        Fraction(str(confidence)) * (1 - Fraction(str(margin))),
+    )
     sides = [(set(rule["antecedent"]), {*rule["antecedent"], *rule["consequent"]}) for rule in rules.to_pylist()]
     doomed = set()
     for secret in secrets.to_pylist():
@@ -47,14 +50,23 @@ def side_effects(name, support, confidence, margin):
         pooled = np.zeros(3, np.int64)
         for seed in SEEDS:
             secrets = secrets_of(rules, size, seed)
-            reports = [dbaudit.rules.hide(table, secrets, method=m, margin=margin, **thresholds).report for m in ("wsda", "anneal")]
+            reports = [
+                dbaudit.rules.hide(table, secrets, method=m, margin=margin, **thresholds).report
+                for m in ("wsda", "anneal")
+            ]
             harm = [report["lost_rules"] + report["ghost_rules"] for report in reports]
             bound = lower_bound(rules, secrets, len(table), support, confidence, margin)
             assert bound <= harm[1] <= harm[0]
             pooled += [*harm, bound]
         cells.append(f"{pooled[1]} / {pooled[0]} = {pooled[1] / pooled[0]:.2f}")
         totals += pooled
-    row(f"{short(name)} {support}, {confidence}", margin, *cells, f"{totals[1] / totals[0]:.2f}", f"{totals[2] / totals[0]:.2f}")
+    row(
+        f"{short(name)} {support}, {confidence}",
+        margin,
+        *cells,
+        f"{totals[1] / totals[0]:.2f}",
+        f"{totals[2] / totals[0]:.2f}",
+    )
 
 
 def speed(name, support, confidence):

@@ -18,7 +18,9 @@ def python_lists(table):
 def sparse_matrix(table):
     column = table["items"].combine_chunks()
     coded = pc.dictionary_encode(column.flatten())
-    matrix = csr_matrix((np.ones(len(coded), np.bool_), coded.indices.to_numpy().copy(), column.offsets.to_numpy().copy()))
+    matrix = csr_matrix(
+        (np.ones(len(coded), np.bool_), coded.indices.to_numpy().copy(), column.offsets.to_numpy().copy())
+    )
     matrix.sort_indices()
     return matrix, [str(name) for name in coded.dictionary.to_pylist()]
 

@@ -45,7 +45,13 @@ def rules(job):
     ours, found = best_time(lambda: dbaudit.rules.mine(table, min_count=min_count, min_confidence=confidence))
     assert len(found) == job["rules"]
     times = [fastest(methods, table, min_count, confidence) for methods in ([peers.mlxtend_rules], peers.RUSKET_RULES)]
-    row(short(job["file"]), f"{min_count}, {confidence}", f"{len(found):,}", ours, *(f"{t:.3g} ({t / ours:.1f}x)" for t in times))
+    row(
+        short(job["file"]),
+        f"{min_count}, {confidence}",
+        f"{len(found):,}",
+        ours,
+        *(f"{t:.3g} ({t / ours:.1f}x)" for t in times),
+    )
 
 
 if __name__ == "__main__":

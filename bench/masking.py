@@ -20,12 +20,16 @@ KEYS = 3  # jobs for each row, each with a key of its own
 def measure(table, min_count, scheme):
     with tempfile.TemporaryDirectory() as place:
         con = duckdb.connect()
-        summary = dbaudit.itemsets.outsource(table, min_count=min_count, scheme=scheme, job="job", output=place, con=con)
+        summary = dbaudit.itemsets.outsource(
+            table, min_count=min_count, scheme=scheme, job="job", output=place, con=con
+        )
         growth = len(dbaudit.answer(place)) / len(dbaudit.itemsets.mine(table, min_count=min_count))
         sent = len(pc.list_flatten(pq.read_table(f"{place}/data.parquet")["items"]))
     shares = []
     for noise in (0, 0.1):
-        *by_items, by_pairs = (attack["top"] for attack in dbaudit.itemsets.exposure("job", noise=noise, con=con)["attacks"])
+        *by_items, by_pairs = (
+            attack["top"] for attack in dbaudit.itemsets.exposure("job", noise=noise, con=con)["attacks"]
+        )
         shares += [max(by_items), max(*by_items, by_pairs)]
     return sent / len(pc.list_flatten(table["items"])), 1 + summary["fake_baskets"] / len(table), growth, *shares
 
@@ -47,10 +51,28 @@ def owner(scheme):
 
 if __name__ == "__main__":
     if wanted("growth"):
-        header("Baskets", "Scheme", "Items sent", "Baskets sent", "Answer", "Items known", "Pairs too", "Items, 10% noise", "Pairs too, 10% noise")
+        header(
+            "Baskets",
+            "Scheme",
+            "Items sent",
+            "Baskets sent",
+            "Answer",
+            "Items known",
+            "Pairs too",
+            "Items, 10% noise",
+            "Pairs too, 10% noise",
+        )
         for (name, min_count), scheme in itertools.product(JOBS, SCHEMES):
-            means = [sum(each) / KEYS for each in zip(*(measure(baskets(name), min_count, scheme) for _ in range(KEYS)), strict=True)]
-            row(f"{short(name)}, {min_count}", scheme, *(f"{x:.2f}x" for x in means[:3]), *(f"{x:.0%}" for x in means[3:]))
+            means = [
+                sum(each) / KEYS
+                for each in zip(*(measure(baskets(name), min_count, scheme) for _ in range(KEYS)), strict=True)
+            ]
+            row(
+                f"{short(name)}, {min_count}",
+                scheme,
+                *(f"{x:.2f}x" for x in means[:3]),
+                *(f"{x:.0%}" for x in means[3:]),
+            )
     if wanted("owner"):
         header("Scheme", "outsource (s)", "verify (s)", "answer (s)")
         for scheme in SCHEMES:

@@ -9,7 +9,6 @@ from dbaudit.io.sources import Connection
 from dbaudit.ledger import store
 
 
-
 def install(database: str | os.PathLike[str] | Connection) -> None:
     """Store the macros, the ledger's tables and a secret key in a DuckDB database, creating the file if need be.
 

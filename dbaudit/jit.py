@@ -22,9 +22,9 @@ def step(function: Function) -> Function:
     return cast(Function, numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
-def allocating_step(function: Function) -> Function:
-    """Compile a function that only kernels call and that makes arrays."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+def inlined(function: Function) -> Function:
+    """A step for the body of a hot loop, which LLVM would find too large to inline."""
+    return cast(Function, numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
 def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -27,7 +27,16 @@ STANDALONE = (
     *("points", "outlier_counts", "outliers", "outlier_findings", "outlier_checks"),
     *("baskets", "itemset_counts", "itemsets", "itemset_findings", "itemset_checks"),
 )
-WITH_LEDGER = ("jobs", "outlier_jobs", "decoys", "outlier_audits", "itemset_jobs", "masking", "itemset_audits", "requests")
+WITH_LEDGER = (
+    "jobs",
+    "outlier_jobs",
+    "decoys",
+    "outlier_audits",
+    "itemset_jobs",
+    "masking",
+    "itemset_audits",
+    "requests",
+)
 
 OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
 

@@ -30,7 +30,9 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def run(work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "", stop: Ints | None = None) -> list[Result]:
+def run(
+    work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "", stop: Ints | None = None
+) -> list[Result]:
     """`[work(task) for task in tasks]` on all cores. An error or Ctrl-C ends it after the running tasks.
 
     Tasks that may be long watch the flag `stop[0]`, which is then set.

@@ -4,7 +4,7 @@
 -- is a table with the lists `antecedent` and `consequent`; an empty one of them makes the other a secret itemset.
 CREATE OR REPLACE MACRO dbaudit_hide(
     source, basket_name, item_name, sensitive, min_support := NULL, min_count := NULL, min_confidence := NULL,
-    method := 'anneal', margin := 0.05, seed := 0, steps := 200000000, keep := []
+    method := 'anneal', margin := 0.05, seed := 0, steps := NULL, keep := []
 ) AS TABLE
     WITH _rows AS MATERIALIZED (
         FROM query(format(

@@ -80,7 +80,10 @@ def rule_set(rules):
 
 def public(data, name):
     """The arguments that read a public file of baskets."""
-    options = {"groceries.csv": {"format": "baskets"}, "online_retail.csv.gz": {"basket": "InvoiceNo", "item": "StockCode"}}
+    options = {
+        "groceries.csv": {"format": "baskets"},
+        "online_retail.csv.gz": {"basket": "InvoiceNo", "item": "StockCode"},
+    }
     return {"source": data / name} | options.get(name, {})
 
 

@@ -19,7 +19,9 @@ _CONSEQUENT = ("consequent", "consequents", "rhs")
 _FIGURE = ("count", "freq", "support")
 _HEADER = re.compile(rf"""(?im)(^|[,;\t|" ])({"|".join((*_ITEMS, *_ANTECEDENT, "rules"))})([,;\t|" ]|$)""")
 
-_FIGURES = r"(?:#SUP: *(?P<count>\d+)(?: *#CONF: *(?P<confidence>\S+))?(?: *#LIFT: *(?P<lift>\S+))?|\((?P<support>[^(),]+)\))"
+_FIGURES = (
+    r"(?:#SUP: *(?P<count>\d+)(?: *#CONF: *(?P<confidence>\S+))?(?: *#LIFT: *(?P<lift>\S+))?|\((?P<support>[^(),]+)\))"
+)
 _ITEMSET_LINE = rf"^(?P<items>.*?) *{_FIGURES}$"
 _SPMF_RULE_LINE = rf"^(?P<antecedent>.*?) *==> *(?P<consequent>.*?) *{_FIGURES}$"
 
@@ -86,11 +88,17 @@ def _from_text(path: Path, rules: bool) -> pa.Table:
             else:
                 tables.append(_from_lines(content, rules))
     with files.reading(path):
-        return pa.concat_tables([table for table in tables if table.num_rows] or tables[:1], promote_options="permissive")
+        return pa.concat_tables(
+            [table for table in tables if table.num_rows] or tables[:1], promote_options="permissive"
+        )
 
 
 def read(
-    source: sources.Source, table: str | None, con: sources.Connection | None, rules: bool, known: Callable[[], Container[str]]
+    source: sources.Source,
+    table: str | None,
+    con: sources.Connection | None,
+    rules: bool,
+    known: Callable[[], Container[str]],
 ) -> Answer:
     """`known` gives the items that the data has, which settle how an unquoted list is split."""
     path = sources.path_of(source, con)
@@ -104,7 +112,9 @@ def read(
         cells = [pc.struct_field(halves, side) for side in ("lhs", "rhs")]
     else:
         wanted = [_ANTECEDENT, _CONSEQUENT] if rules else [_ITEMS]
-        cells = [given[columns.require(given, columns.find(given, *names) or names[0], " in the answer")] for names in wanted]
+        cells = [
+            given[columns.require(given, columns.find(given, *names) or names[0], " in the answer")] for names in wanted
+        ]
     sides = [_as_lists(columns.plain(column), known) for column in cells]
 
     names = {"figure": columns.find(given, *_FIGURE)}

@@ -59,7 +59,11 @@ def separator_of(content: str) -> str:
 def split_fields(content: str) -> pa.LargeListArray:
     """One basket a line, as CSV with no header."""
     try:
-        rows = list(csv.reader(io.StringIO(content.rstrip("\n")), delimiter=separator_of(content), skipinitialspace=True, strict=True))
+        rows = list(
+            csv.reader(
+                io.StringIO(content.rstrip("\n")), delimiter=separator_of(content), skipinitialspace=True, strict=True
+            )
+        )
     except csv.Error as error:
         raise InputError(f"a line is not valid CSV ({error}); look for an unbalanced quote") from error
     items = pa.array([item for row in rows for item in row], pa.string())
@@ -83,7 +87,14 @@ def _rejoined(pieces: list[str], known: Container[str]) -> list[str]:
     """Unquoted lists split a name at its own commas; the longest known names win."""
     items, at = [], 0
     while at < len(pieces):
-        stop = next((stop for stop in range(min(len(pieces), at + 6), at + 1, -1) if ",".join(pieces[at:stop]).strip() in known), at + 1)
+        stop = next(
+            (
+                stop
+                for stop in range(min(len(pieces), at + 6), at + 1, -1)
+                if ",".join(pieces[at:stop]).strip() in known
+            ),
+            at + 1,
+        )
         items.append(",".join(pieces[at:stop]).lstrip())
         at = stop
     return items

@@ -114,7 +114,9 @@ def exposure(
     for (attack, knows), guess in guesses.items():
         right = guess == own[targets]
         shares = {"top": float(right[top].mean()) if top.any() else None, "attacked": float(right.mean())}
-        attacks.append({"attack": attack, "knows": knows, **shares, "items": [names[at] for at in sorted(targets[right])]})
+        attacks.append(
+            {"attack": attack, "knows": knows, **shares, "items": [names[at] for at in sorted(targets[right])]}
+        )
     facts = {"job": job, "scheme": spec["scheme"], "known": known, "noise": noise, "top_items": int(top.sum())}
     return facts | {"attacked_items": len(targets), "attacks": attacks, "warning": WARNINGS[spec["scheme"]]}
 

@@ -92,7 +92,9 @@ def _lines(path: Path, kind: str, blank_lines: str | None) -> Form:
         with files.reading(part):
             content = files.text(part)
             if content.strip():
-                parts.append(lists.split_words(lists.lines_of(content)) if kind == "fimi" else lists.split_fields(content))
+                parts.append(
+                    lists.split_words(lists.lines_of(content)) if kind == "fimi" else lists.split_fields(content)
+                )
     if not parts:
         raise InputError(f"{path} has no baskets")
     rows = pa.concat_arrays(parts)
@@ -141,9 +143,13 @@ def read_form(
     if not data.num_rows:
         raise InputError("the source has no baskets")
     text, own = columns.untyped(data), columns.find(data, basket or "basket")
-    if lists.is_list(data[item].type) or (text and str(data[item][0].as_py()).lstrip().startswith("[") and (own is None or item.lower() == "items")):
+    if lists.is_list(data[item].type) or (
+        text and str(data[item][0].as_py()).lstrip().startswith("[") and (own is None or item.lower() == "items")
+    ):
         column = lists.typed(lists.parse_cells(data[item])) if text else data[item]
-        form = Form("lists", data.set_column(data.column_names.index(item), item, column).replace_schema_metadata(), item, own)
+        form = Form(
+            "lists", data.set_column(data.column_names.index(item), item, column).replace_schema_metadata(), item, own
+        )
         _require_filled(form.table[item], item)
         if form.entries().null_count:
             row = pc.list_parent_indices(form.table[item])[pc.index(pc.is_null(form.entries()), True).as_py()]
@@ -183,4 +189,6 @@ def read(source: sources.Source, reading: Reading) -> Baskets:
 
 def as_lists(coded: Sets, names: pa.Array | None = None) -> pa.ListArray:
     """Sets as an Arrow list column, of codes or of their names."""
-    return pa.ListArray.from_arrays(coded.starts.astype(np.int32), coded.items if names is None else names.take(coded.items))
+    return pa.ListArray.from_arrays(
+        coded.starts.astype(np.int32), coded.items if names is None else names.take(coded.items)
+    )

@@ -44,7 +44,9 @@ class Goal:
     def attempt(self, baskets: Baskets) -> miner.Found | None:
         """The itemsets, or None if they pass the limit."""
         length = self.max_length and int(self.max_length)
-        return miner.search(baskets.sets, baskets.supports, self.count(baskets.size), self.kind, length, int(self.limit))
+        return miner.search(
+            baskets.sets, baskets.supports, self.count(baskets.size), self.kind, length, int(self.limit)
+        )
 
     def search(self, baskets: Baskets, condensable: bool = False) -> miner.Found:
         if (found := self.attempt(baskets)) is None:

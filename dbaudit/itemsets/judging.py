@@ -111,14 +111,25 @@ def truth_table(found: Found, data: Baskets) -> pa.Table:
     nothing = baskets.as_lists(Sets(np.zeros(len(counts) + 1, np.int64), np.empty(0, np.int32)))
     unused = pa.nulls(len(counts), pa.float64())
     return pa.table(
-        {"items": baskets.as_lists(itemsets), "consequent": nothing, "count": counts, "confidence": unused, "lift": unused}
+        {
+            "items": baskets.as_lists(itemsets),
+            "consequent": nothing,
+            "count": counts,
+            "confidence": unused,
+            "lift": unused,
+        }
     )
 
 
 def findings(case: Case, truth: pa.Table, single: bool = False, judged: int = NO_CAP) -> tuple[Finding, ...]:
     """What is wrong with the answer, given the relation `truth` of sql/itemset_findings.sql."""
     data, goal = case.data, case.goal
-    limits = {"total": data.size, "min_count": goal.count(data.size), "kind": goal.kind, "max_length": goal.max_length or NO_CAP}
+    limits = {
+        "total": data.size,
+        "min_count": goal.count(data.size),
+        "kind": goal.kind,
+        "max_length": goal.max_length or NO_CAP,
+    }
     names = pa.table({"code": np.arange(len(data.names), dtype=np.int32), "item": data.names})
     coded = pa.table({"items": baskets.as_lists(data.sets)})
     with udfs.stage(coded=coded, names=names, goal=pa.Table.from_pylist([limits]), truth=truth) as stage:
@@ -134,14 +145,22 @@ def findings(case: Case, truth: pa.Table, single: bool = False, judged: int = NO
             return findings_of(stage.fetch(macros.call("dbaudit_basket_findings", *relations, **options)))
 
         found = of(case.answer)
-        if found and _could_be_positions(case) and (case.job or not of(case.answer.renamed(names["code"].combine_chunks(), data.names))):
+        if (
+            found
+            and _could_be_positions(case)
+            and (case.job or not of(case.answer.renamed(names["code"].combine_chunks(), data.names)))
+        ):
             raise InputError("the answer has column positions in place of items; mlxtend needs use_colnames=True")
     return found
 
 
 def _could_be_positions(case: Case) -> bool:
     named = columns.as_labels(pc.unique(pc.list_flatten(case.answer.sides[0])).cast(pa.string()))
-    return bool(len(named) and named.type == pa.int64() and 0 <= pc.min(named).as_py() <= pc.max(named).as_py() < len(case.data.names))
+    return bool(
+        len(named)
+        and named.type == pa.int64()
+        and 0 <= pc.min(named).as_py() <= pc.max(named).as_py() < len(case.data.names)
+    )
 
 
 def judge_itemsets(case: Case) -> tuple[tuple[Finding, ...], Found | None]:
@@ -159,7 +178,11 @@ def judge_itemsets(case: Case) -> tuple[tuple[Finding, ...], Found | None]:
 
 def report(case: Case, task: str, found: tuple[Finding, ...], result: pa.Table | None = None) -> Report:
     answer = case.answer
-    facts: dict[str, Any] = {"baskets": case.data.size, "min_count": case.goal.count(case.data.size), "returned": answer.size}
+    facts: dict[str, Any] = {
+        "baskets": case.data.size,
+        "min_count": case.goal.count(case.data.size),
+        "returned": answer.size,
+    }
     checked = ["count" if name == "figure" else name for name in answer.figures]
     if found:
         proved = "Proved: the answer is wrong. Each finding rests on an exact count."

@@ -50,12 +50,16 @@ def outsource(
     data = baskets.read(source, reading)
 
     tables = {
-        "names": pa.table({"code": np.arange(len(data.names), dtype=np.int32), "item": data.names, "support": data.supports}),
+        "names": pa.table(
+            {"code": np.arange(len(data.names), dtype=np.int32), "item": data.names, "support": data.supports}
+        ),
         "coded": pa.table({"nonce": np.arange(data.size), "items": baskets.as_lists(data.sets)}),
         "goal": pa.table({"total": [data.size], "min_count": [goal.count(data.size)]}),
     }
     with udfs.stage(**tables, dbaudit_ledger=store.fresh_key()) as stage:
-        planned = store.Job(stage.keep("dbaudit_jobs", macros.call("dbaudit_plan_coded", job, "names", "goal", *settings)))
+        planned = store.Job(
+            stage.keep("dbaudit_jobs", macros.call("dbaudit_plan_coded", job, "names", "goal", *settings))
+        )
         snapshot = {
             "dbaudit_items": stage.keep("dbaudit_items", macros.call("dbaudit_map_names", job, "names")),
             "dbaudit_baskets": stage.keep("dbaudit_baskets", macros.call("dbaudit_mask_coded", job, "coded")),

@@ -43,12 +43,16 @@ def _split(rows: pa.Array, confidence: str, single: bool, most: int) -> pa.Array
     linked = lattice.of_frequent(_sets(items, pc.list_flatten(items)), counts.to_numpy().copy())
     rules = lattice.split(linked, Fraction(confidence), single, most)
     sides = [items.take(rules.antecedent), items.take(rules.consequent), *(counts.take(side) for side in rules)]
-    return pa.StructArray.from_arrays(sides, ["antecedent", "consequent", "count", "antecedent_count", "consequent_count"])
+    return pa.StructArray.from_arrays(
+        sides, ["antecedent", "consequent", "count", "antecedent_count", "consequent_count"]
+    )
 
 
 _ITEMSETS = "STRUCT(items INTEGER[], count BIGINT)[]"
 FUNCTIONS = {
-    "dbaudit_frequent_kernel": Function(one_row(_frequent), ["INTEGER[][]", "BIGINT", "VARCHAR", "BIGINT", "BIGINT"], _ITEMSETS),
+    "dbaudit_frequent_kernel": Function(
+        one_row(_frequent), ["INTEGER[][]", "BIGINT", "VARCHAR", "BIGINT", "BIGINT"], _ITEMSETS
+    ),
     "dbaudit_size_kernel": Function(one_row(_size), ["INTEGER[][]", "BIGINT", "BIGINT"], "BIGINT[]"),
     "dbaudit_supports_kernel": Function(one_row(_supports), ["INTEGER[][]", "INTEGER[][]"], "BIGINT[]"),
     "dbaudit_split_kernel": Function(

@@ -27,5 +27,7 @@ def verify(
         if found:
             stage.put(frequent=mining.as_table(found, sent))
             items = f"items::{stage.known_type(job.spec['item_type'])}[] AS items"
-            result = stage.fetch(f"SELECT {items}, count, support " + macros.call("dbaudit_unmask", job.name, "frequent"))
+            result = stage.fetch(
+                f"SELECT {items}, count, support " + macros.call("dbaudit_unmask", job.name, "frequent")
+            )
     return judging.report(case, "itemsets", findings, result)

@@ -74,7 +74,10 @@ def show_exposure(measured: dict[str, Any]) -> None:
     )
     for attack in measured["attacks"]:
         top = f"{attack['top']:.0%} of the {measured['top_items']} commonest, " if measured["top_items"] else ""
-        say(f"{attack['attack']} ({attack['knows']}): {top}{attack['attacked']:.0%} of the {measured['attacked_items']} attacked", 2)
+        say(
+            f"{attack['attack']} ({attack['knows']}): {top}{attack['attacked']:.0%} of the {measured['attacked_items']} attacked",
+            2,
+        )
     say(f"These are floors: a better attack may do more. {measured['warning']}")
 
 
@@ -93,5 +96,7 @@ def show_hiding(report: dict[str, Any], output: str) -> None:
             if secret["before"][measure] is not None
         ]
         say(f"{name}: {', '.join(changes)}{' (already hidden)' * secret['already_hidden']}", 2)
-    show_facts({name: report[name] for name in ("rules_before", "lost_rules", "ghost_rules", "deletions", "baskets_touched")})
+    show_facts(
+        {name: report[name] for name in ("rules_before", "lost_rules", "ghost_rules", "deletions", "baskets_touched")}
+    )
     say(f"These columns leave: {', '.join(report['columns'])}")

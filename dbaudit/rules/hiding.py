@@ -18,9 +18,8 @@ from dbaudit.itemsets.goals import LIMIT, Goal, positive
 from dbaudit.itemsets.kernels import lattice as lattices
 from dbaudit.itemsets.kernels import sets, supports
 from dbaudit.rules import mining, planning, publishing, secrets
-from dbaudit.rules.planning import Bar, Problem
-
-STEPS = 200_000_000
+from dbaudit.rules.planning import Problem
+from dbaudit.rules.secrets import Bar
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def hide(
     method: str = "anneal",
     margin: thresholds.Share = 0.05,
     seed: int = 0,
-    steps: int = STEPS,
+    steps: int | None = None,
     keep: list[str] | None = None,
     as_lists: bool = False,
     output: str | os.PathLike[str] | None = None,
@@ -75,7 +74,7 @@ def hide(
         hidden=Bar(thresholds.at_least(least * left, 1), confidence * left),
         keep_baskets=form.kind != "lists",
     )
-    rows, codes = planning.deletions(problem, method, seed, positive(steps, "--steps"))
+    rows, codes = planning.deletions(problem, method, seed, None if steps is None else positive(steps, "--steps"))
     published, deleted = publishing.without(form, data, rows, codes)
 
     report = {"method": method, "margin": float(1 - left)} | _proof(problem, goal, baskets.encode(published))
@@ -91,7 +90,9 @@ def _proof(problem: Problem, goal: Goal, output: baskets.Baskets) -> dict[str, A
     recode = pc.index_in(output.names, data.names).to_numpy().astype(np.int32)
     recoded, counts = sets.tidy(output.sets, recode, codes)
     after = baskets.Baskets(recoded, data.names, counts)
-    asked = sets.of_lists([side for secret in problem.secrets for side in (secret.items, secret.antecedent or secret.items)])
+    asked = sets.of_lists(
+        [side for secret in problem.secrets for side in (secret.items, secret.antecedent or secret.items)]
+    )
     tallies = [supports.count(state.sets, state.supports, asked).reshape(-1, 2).tolist() for state in (data, after)]
 
     listed = []
@@ -103,17 +104,23 @@ def _proof(problem: Problem, goal: Goal, output: baskets.Baskets) -> dict[str, A
             {"count": joint, "support": joint / data.size, "confidence": joint / antecedent if antecedent else None}
             for joint, antecedent in pairs
         )
-        names = {side: data.names.take(pa.array(items, pa.int64())).to_pylist() for side, items in secret._asdict().items()}
+        names = {
+            side: data.names.take(pa.array(items, pa.int64())).to_pylist() for side, items in secret._asdict().items()
+        }
         listed.append(names | {"already_hidden": not problem.hidden.met_by(*pairs[0]), "before": before, "after": now})
-    bar = {"min_count": problem.hidden.count, "min_confidence": float(problem.hidden.confidence)}
-    return {"baskets": data.size, "hidden_under": bar, "secrets": listed} | _side_effects(problem, mining.lattice_of(after, goal))
+    bar = {"min_count": problem.hidden.min_count, "min_confidence": float(problem.hidden.confidence)}
+    return {"baskets": data.size, "hidden_under": bar, "secrets": listed} | _side_effects(
+        problem, mining.lattice_of(after, goal)
+    )
 
 
 def _side_effects(problem: Problem, remined: lattices.Lattice) -> dict[str, Any]:
     lattice, confidence = problem.lattice, problem.minable.confidence
     rows = lattices.rows_of(lattice, remined.itemsets).astype(np.int32)
     before = planning.keys_of(lattices.split(lattice, confidence, False, LIMIT))
-    after = planning.keys_of(lattices.Rules(*(rows[side] for side in lattices.split(remined, confidence, False, LIMIT))))
+    after = planning.keys_of(
+        lattices.Rules(*(rows[side] for side in lattices.split(remined, confidence, False, LIMIT)))
+    )
     lost = before[~np.isin(before, np.concatenate([after, planning.secret_keys(problem)]))]
     ghosts = after[~np.isin(after, before)]
 
@@ -122,9 +129,17 @@ def _side_effects(problem: Problem, remined: lattices.Lattice) -> dict[str, Any]
         sides = [(lattice.itemsets.at(key & 0xFFFFFFFF), lattice.itemsets.at(key >> 32)) for key in commonest.tolist()]
         names = problem.data.names
         return [
-            {"antecedent": names.take(left).to_pylist(), "consequent": names.take(np.setdiff1d(whole, left)).to_pylist()}
+            {
+                "antecedent": names.take(left).to_pylist(),
+                "consequent": names.take(np.setdiff1d(whole, left)).to_pylist(),
+            }
             for left, whole in sides
         ]
 
-    totals = {"rules_before": len(before), "rules_after": len(after), "lost_rules": len(lost), "ghost_rules": len(ghosts)}
+    totals = {
+        "rules_before": len(before),
+        "rules_after": len(after),
+        "lost_rules": len(lost),
+        "ghost_rules": len(ghosts),
+    }
     return totals | {"lost_examples": examples(lost), "ghost_examples": examples(ghosts)}

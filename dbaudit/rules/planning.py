@@ -13,24 +13,13 @@ from dbaudit.itemsets.kernels import lattice as lattices
 from dbaudit.itemsets.kernels import sets
 from dbaudit.itemsets.kernels.lattice import Lattice, Rules
 from dbaudit.itemsets.kernels.sets import Sets
-from dbaudit.rules import pins
-from dbaudit.rules.kernels import anneal, wsda
-from dbaudit.rules.kernels.board import Board, extensions_of
-from dbaudit.rules.secrets import Secret
+from dbaudit.rules import pins, searching
+from dbaudit.rules.kernels import wsda
+from dbaudit.rules.kernels.board import Board, copy_of, extensions_of
+from dbaudit.rules.secrets import Bar, Secret
 
 _PRECISION = 10**9  # the search's confidence is rounded down to this, which can only hide more
 _MOST_WATCHED = 4_000_000
-
-
-@dataclass(frozen=True)
-class Bar:
-    """Thresholds: a rule is minable when it meets both."""
-
-    count: int
-    confidence: Fraction
-
-    def met_by(self, joint: int, antecedent: int | None) -> bool:
-        return joint >= self.count and (antecedent is None or joint >= self.confidence * antecedent)
 
 
 @dataclass(frozen=True)
@@ -69,7 +58,7 @@ def _pins(problem: Problem, baskets: Sets, lengths: Ints, singles: list[int]) ->
     if problem.keep_baskets and singles:
         secret_items = np.bincount(baskets.owners()[np.isin(baskets.items, singles)], minlength=baskets.size)
         at_risk = np.flatnonzero(secret_items == lengths)
-        kept = pins.assign([sorted(baskets.at(basket).tolist()) for basket in at_risk], problem.hidden.count - 1)
+        kept = pins.assign([sorted(baskets.at(basket).tolist()) for basket in at_risk], problem.hidden.min_count - 1)
         if isinstance(kept, int):
             raise InputError(
                 f"hiding the item {problem.data.names[kept].as_py()!r} would make baskets vanish, which shifts the "
@@ -82,7 +71,7 @@ def _pins(problem: Problem, baskets: Sets, lengths: Ints, singles: list[int]) ->
 
 
 def _board(problem: Problem) -> tuple[Board, Ints]:
-    """The board, and the source's number for each of its baskets."""
+    """A board with each basket that holds a secret, and their numbers in the source."""
     data, codes = problem.data, len(problem.data.names)
     singles = [secret.items[0] for secret in problem.secrets if len(secret.items) == 1]
     # Hiding a single item hides every secret that has it.
@@ -90,41 +79,38 @@ def _board(problem: Problem) -> tuple[Board, Ints]:
     listed = sets.of_lists([secret.items for secret in secrets])
     holders = sets.transpose(data.sets, data.supports)
     supporters = [_holding(holders, secret.items, data.size) for secret in secrets]
-    antecedents = [len(_holding(holders, secret.antecedent, data.size)) if secret.antecedent else 0 for secret in secrets]
+    antecedents = [
+        len(_holding(holders, secret.antecedent, data.size)) if secret.antecedent else 0 for secret in secrets
+    ]
 
     member = np.zeros(data.size, np.bool_)
     member[np.concatenate(supporters)] = True
-    rows, matters = np.flatnonzero(member), data.supports >= problem.minable.count
+    rows, matters = np.flatnonzero(member), data.supports >= problem.minable.min_count
     matters[listed.items] = True
     baskets, _ = sets.tidy(data.sets.take(rows), np.where(matters, np.arange(codes), -1).astype(np.int32), codes)
-    numbers, lengths = np.cumsum(member) - 1, baskets.lengths
-    shortest_first = [local[np.argsort(lengths[local], kind="stable")] for local in (numbers[found] for found in supporters)]
     joints = np.array([len(found) for found in supporters])
     board = Board(
         baskets=baskets,
+        weights=np.ones(baskets.size, np.int64),
         gone=np.zeros(len(baskets.items), np.bool_),
         pinned=_pins(problem, baskets, data.sets.lengths[rows], singles),
         extensions=extensions_of(problem.lattice),
         counts=problem.lattice.counts.copy(),
         secrets=listed,
         cuts=np.array([len(secret.antecedent) for secret in secrets]),
-        tallies=np.column_stack([joints, antecedents, joints]),
-        supporters=Sets(sets.starts_of(joints), np.concatenate(shortest_first).astype(np.int32)),
+        tallies=np.column_stack([joints, antecedents]),
+        supporters=Sets(sets.starts_of(joints), (np.cumsum(member) - 1)[np.concatenate(supporters)].astype(np.int32)),
         involving=sets.transpose(listed, np.bincount(listed.items, minlength=codes)),
-        bar=np.array([problem.hidden.count, int(problem.hidden.confidence * _PRECISION), _PRECISION]),
+        bar=np.array([problem.hidden.min_count, int(problem.hidden.confidence * _PRECISION), _PRECISION]),
         place=np.full(codes, -1),
         touched=np.empty((len(problem.lattice.counts) + 2, 2), np.int64),
     )
     return board, rows
 
 
-def _copy(board: Board) -> Board:
-    return board._replace(gone=board.gone.copy(), counts=board.counts.copy(), tallies=board.tallies.copy())
-
-
 def _is_rule(rules: Rules, counts: Ints, bar: Bar) -> Bools:
     largest = lattices.largest_antecedents(counts, bar.confidence)
-    return (counts[rules.whole] >= bar.count) & (counts[rules.antecedent] <= largest[rules.whole])
+    return (counts[rules.whole] >= bar.min_count) & (counts[rules.antecedent] <= largest[rules.whole])
 
 
 def _candidates(problem: Problem, with_ghosts: bool) -> Rules:
@@ -137,51 +123,30 @@ def _candidates(problem: Problem, with_ghosts: bool) -> Rules:
     return Rules(*(side[public] for side in rules))
 
 
-def _search(problem: Problem, board: Board, rules: Rules, strong: Bools, seed: int) -> anneal.Search:
-    """A search that watches only the rules within reach of the deletions that the secrets could ask for."""
-    lattice, bar, entries = problem.lattice, problem.minable, len(board.gone)
-    excess = np.maximum(board.tallies[:, 0] - problem.hidden.count + 1, 0)
-    by_item = np.bincount(board.secrets.items, np.repeat(excess, board.secrets.lengths), len(board.place))
-    fall = np.bincount(lattice.itemsets.owners(), by_item[lattice.itemsets.items], len(lattice.counts))
-    joint, antecedent = lattice.counts[rules.whole], lattice.counts[rules.antecedent]
-    spare = joint - float(bar.confidence) * antecedent
-    lost = np.minimum(spare, joint - bar.count) < fall[rules.whole]
-    watched = np.where(strong, lost, spare + float(bar.confidence) * fall[rules.antecedent] >= 0)
-    whole, left = rules.whole[watched], rules.antecedent[watched]
-    numbers = np.arange(len(whole), dtype=np.int32)
-    return anneal.Search(
-        whole=whole,
-        antecedent=left,
-        strong=strong[watched],
-        watching=sets.grouped(np.concatenate([whole, left]), np.concatenate([numbers, numbers]), len(lattice.counts)),
-        thresholds=np.array([bar.count, float(bar.confidence)]),
-        costs=np.empty(len(whole)),
-        stamps=np.zeros(len(whole), np.int64),
-        totals=np.zeros(6),
-        state=np.random.default_rng(seed).integers(2**62, size=1),
-        log=np.empty(2 * entries + 2, np.int64),
-        owners=board.baskets.owners(),
-        deleted=np.empty(entries, np.int64),
-        places=np.empty(entries, np.int64),
-    )
-
-
-def deletions(problem: Problem, method: str, seed: int, steps: int) -> tuple[Ints, Int32s]:
+def deletions(problem: Problem, method: str, seed: int, steps: int | None) -> tuple[Ints, Int32s]:
     """The basket and the item of each deletion."""
     start, rows = _board(problem)
     rules = _candidates(problem, with_ghosts=method == "anneal")
     strong, owners = _is_rule(rules, start.counts, problem.minable), start.baskets.owners()
     confidences = start.counts[rules.whole] / start.counts[rules.antecedent]
-    best = _copy(start)
-    wsda.hide(best, np.bincount(rules.whole, confidences * strong, len(start.counts)).astype(np.float64), problem.data.supports)
+    best = copy_of(start)
+    wsda.hide(
+        best,
+        np.bincount(rules.whole, confidences * strong, len(start.counts)).astype(np.float64),
+        problem.data.supports,
+    )
 
     if method == "anneal":
-        searched, annealed = _copy(start), _copy(start)
-        anneal.hide(searched, _search(problem, start, rules, strong, seed), steps)
-        wsda.delete(annealed, owners[searched.gone], np.flatnonzero(searched.gone))
+        gone, annealed = (
+            searching.deletions(start, problem.lattice, rules, strong, problem.minable, seed, steps),
+            copy_of(start),
+        )
+        wsda.delete(annealed, owners[gone], np.flatnonzero(gone))
 
         def harm(board: Board) -> tuple[int, int]:
-            return int(np.count_nonzero(_is_rule(rules, board.counts, problem.minable) != strong)), int(board.gone.sum())
+            return int(np.count_nonzero(_is_rule(rules, board.counts, problem.minable) != strong)), int(
+                board.gone.sum()
+            )
 
         best = min(annealed, best, key=harm)
     return rows[owners[best.gone]], start.baskets.items[best.gone]

@@ -53,7 +53,9 @@ def without(form: Form, data: Baskets, rows: Ints, codes: Int32s) -> tuple[Form,
     else:
         lengths = np.bincount(owners[kept], minlength=data.size)
         column, kind = lists.with_items(lengths, form.entries().filter(kept)), form.table[form.item].type
-        column = column.cast(kind if pa.types.is_large_list(kind) and form.kind == "lists" else pa.list_(kind.value_type))
+        column = column.cast(
+            kind if pa.types.is_large_list(kind) and form.kind == "lists" else pa.list_(kind.value_type)
+        )
         table = form.table.set_column(form.table.column_names.index(form.item), form.item, column)
         ids = form.table[form.basket].take(rows) if form.basket else rows + 1
     return replace(form, table=table), pa.table({"basket": ids, "item": data.names.take(codes)})
@@ -74,6 +76,8 @@ def write(form: Form, path: Path) -> None:
         text.writelines(f"{line}\n" for line in pc.binary_join(column, pa.scalar(" ", pa.large_string())).to_pylist())
     else:
         escaped = re.compile(f"^({FORMULA})", re.DOTALL)
-        csv.writer(text, lineterminator="\n").writerows([escaped.sub(r"'\1", item) for item in row] for row in column.to_pylist())
+        csv.writer(text, lineterminator="\n").writerows(
+            [escaped.sub(r"'\1", item) for item in row] for row in column.to_pylist()
+        )
     with outputs.aside(path, replace=True) as draft, pa.output_stream(draft) as stream:
         stream.write(text.getvalue().encode())

@@ -5,6 +5,7 @@ import difflib
 import os
 import re
 from collections.abc import Iterable
+from fractions import Fraction
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -28,6 +29,16 @@ class Secret(NamedTuple):
     @property
     def items(self) -> tuple[int, ...]:
         return self.antecedent + self.consequent
+
+
+class Bar(NamedTuple):
+    """Thresholds: a rule is minable when it meets both."""
+
+    min_count: int
+    confidence: Fraction
+
+    def met_by(self, joint: int, antecedent: int | None) -> bool:
+        return joint >= self.min_count and (antecedent is None or joint >= self.confidence * antecedent)
 
 
 def _from_line(line: str) -> Sides:

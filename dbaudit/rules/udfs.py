@@ -16,9 +16,11 @@ def _deletions(
     hidden = hide(
         pa.table(rows if long else {"items": baskets}), pa.Table.from_struct_array(secrets),
         min_support=support or None, min_count=None if support and not count else count, min_confidence=confidence,
-        method=method, margin=margin, seed=seed, steps=steps,
+        method=method, margin=margin, seed=seed, steps=steps or None,
     )  # fmt: skip
-    return pa.StructArray.from_arrays([column.combine_chunks() for column in hidden.deletions.columns], ["nonce", "item"])
+    return pa.StructArray.from_arrays(
+        [column.combine_chunks() for column in hidden.deletions.columns], ["nonce", "item"]
+    )
 
 
 FUNCTIONS = {

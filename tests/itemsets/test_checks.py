@@ -18,7 +18,9 @@ from dbaudit.itemsets.baskets import read_form
 
 
 def answer_of(counts):
-    return baskets_of([list(items)[::-1] for items in counts]).append_column("count", [pa.array(counts.values(), pa.int64())])
+    return baskets_of([list(items)[::-1] for items in counts]).append_column(
+        "count", [pa.array(counts.values(), pa.int64())]
+    )
 
 
 @pytest.fixture(params=["Python", "SQL"])
@@ -32,7 +34,9 @@ def check(request, sql):
         sql.register("sales", table)
         sql.register("answer", answer)
         columns = ("basket", "item") if "item" in table.column_names else (None, "items")
-        rows = sql.sql("SELECT code, count, cause " + macros.call(f"dbaudit_check_{what}", "sales", *columns, "answer", **options)).fetchall()
+        rows = sql.sql(
+            "SELECT code, count, cause " + macros.call(f"dbaudit_check_{what}", "sales", *columns, "answer", **options)
+        ).fetchall()
         return {code: count for code, count, _ in rows}, rows[0][2] if rows else None
 
     return run
@@ -55,7 +59,9 @@ def test_the_right_answer_passes_and_any_one_change_does_not(check, case, kind, 
         assert found(right | {chosen: right[chosen] + 1}) == {"wrong_count": 1}
     if others := [entry for entry in oracles.itemsets(baskets, 1).items() if entry[0] not in right]:
         items, count = others[pick % len(others)]
-        assert found(right | {items: max(count, min_count)}) == {"not_frequent" if count < min_count else f"not_{kind}": 1}
+        assert found(right | {items: max(count, min_count)}) == {
+            "not_frequent" if count < min_count else f"not_{kind}": 1
+        }
 
 
 def test_a_repeat_cannot_stand_in_for_a_missing_itemset(check):
@@ -74,7 +80,10 @@ def test_likely_causes(check):
         ({"kind": "closed"}, "closed"),
         ({"kind": "maximal"}, "maximal"),
     ]:
-        assert cause in check("itemsets", sales, dbaudit.itemsets.mine(sales, **{"min_count": 4} | options), min_count=4)[1]
+        assert (
+            cause
+            in check("itemsets", sales, dbaudit.itemsets.mine(sales, **{"min_count": 4} | options), min_count=4)[1]
+        )
 
 
 def test_rules(check):
@@ -85,13 +94,18 @@ def test_rules(check):
         return check("rules", sales, answer, **options)
 
     def nudged(name, by):
-        return right.set_column(right.column_names.index(name), name, [right[name].to_numpy() + by * (np.arange(len(right)) == 0)])
+        return right.set_column(
+            right.column_names.index(name), name, [right[name].to_numpy() + by * (np.arange(len(right)) == 0)]
+        )
 
     assert found(right) == found(right.select([0, 1])) == ({}, None)
     assert found(right[1:])[0] == {"missing": 1}
     assert found(nudged("count", 1))[0] == {"wrong_count": 1}
     assert found(nudged("confidence", 1e-4))[0] == found(nudged("lift", 1e-4))[0] == {"wrong_measure": 1}
-    assert set(found(dbaudit.rules.mine(sales, min_count=5, min_confidence=0.45))[0]) == {"not_frequent", "not_confident"}
+    assert set(found(dbaudit.rules.mine(sales, min_count=5, min_confidence=0.45))[0]) == {
+        "not_frequent",
+        "not_confident",
+    }
     assert "single consequent" in found(dbaudit.rules.mine(sales, single_consequent=True, **options))[1]
 
 
@@ -103,7 +117,10 @@ def test_rounded_supports_pass_and_still_catch_a_miscount(check, written, scale)
     for error, expected in ((0, {}), (1, {"wrong_count": 1})):
         counts = right["count"].to_numpy() + error * (np.arange(len(right)) == 5)
         supports = [float(written.format(scale * count / len(set(sales["basket"].to_pylist())))) for count in counts]
-        assert check("itemsets", sales, right.select(["items"]).append_column("support", [supports]), min_count=9)[0] == expected
+        assert (
+            check("itemsets", sales, right.select(["items"]).append_column("support", [supports]), min_count=9)[0]
+            == expected
+        )
 
 
 def test_percent_or_count_is_a_question_and_no_accusation():
@@ -112,7 +129,9 @@ def test_percent_or_count_is_a_question_and_no_accusation():
     with pytest.raises(dbaudit.InputError, match="--support-as"):
         dbaudit.itemsets.check(baskets, "answer.txt", min_count=5)
     assert dbaudit.itemsets.check(baskets, "answer.txt", min_count=5, support_as="percent").accepted
-    assert totals(report_of(dbaudit.itemsets.check, baskets, "answer.txt", min_count=5, support_as="count")) == {"wrong_count": 3}
+    assert totals(report_of(dbaudit.itemsets.check, baskets, "answer.txt", min_count=5, support_as="count")) == {
+        "wrong_count": 3
+    }
 
 
 def test_mlxtend_frames_and_their_column_positions():
@@ -126,7 +145,9 @@ def test_mlxtend_frames_and_their_column_positions():
 
 def test_a_short_answer_to_a_blow_up_is_rejected():
     basket = baskets_of([list(range(40))])
-    (finding,) = report_of(dbaudit.itemsets.check, basket, dbaudit.itemsets.mine(basket, min_count=1, max_length=2), min_count=1).findings
+    (finding,) = report_of(
+        dbaudit.itemsets.check, basket, dbaudit.itemsets.mine(basket, min_count=1, max_length=2), min_count=1
+    ).findings
     assert (finding.code, finding.at_least, finding.count) == ("missing", True, 9880)
 
 
@@ -142,7 +163,9 @@ def test_awkward_names_survive_text(writer):
         outputs.write(right, path)
     else:
         make = frozenset if writer == "frozenset" else np.array
-        pd.DataFrame({"items": [str(make(items)) for items in right["items"].to_pylist()], "freq": right["count"]}).to_csv(path)
+        pd.DataFrame(
+            {"items": [str(make(items)) for items in right["items"].to_pylist()], "freq": right["count"]}
+        ).to_csv(path)
     assert dbaudit.itemsets.check(baskets, path, min_count=2).accepted
 
 

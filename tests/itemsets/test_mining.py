@@ -37,7 +37,9 @@ def test_nested_sparse_tables_and_running_out_of_room(monkeypatch, kind):
     baskets = [[int(item) for item in basket] for basket in baskets]
     roomy = miner._work
     monkeypatch.setattr(miner, "_work", lambda items, room: roomy(items, 64 if room == 1 << 20 else room + 8))
-    assert as_dict(dbaudit.itemsets.mine(baskets_of(baskets), min_count=2, kind=kind)) == oracles.itemsets(baskets, 2, kind)
+    assert as_dict(dbaudit.itemsets.mine(baskets_of(baskets), min_count=2, kind=kind)) == oracles.itemsets(
+        baskets, 2, kind
+    )
 
 
 @settings(max_examples=100)
@@ -57,7 +59,9 @@ def test_rules_agree_with_brute_force(case, confidence, single):
 def test_the_macros_agree_with_brute_force(sql, case, kind, max_length, confidence):
     baskets, min_count = case
     sql.register("sales", baskets_of(baskets))
-    call = macros.call("dbaudit_itemsets", "sales", None, "items", min_count=min_count, kind=kind, max_length=max_length)
+    call = macros.call(
+        "dbaudit_itemsets", "sales", None, "items", min_count=min_count, kind=kind, max_length=max_length
+    )
     assert as_dict(sql.sql(call).to_arrow_table()) == oracles.itemsets(baskets, min_count, kind, max_length)
     call = macros.call("dbaudit_rules", "sales", None, "items", min_count=min_count, min_confidence=confidence)
     assert rule_set(sql.sql(call).to_arrow_table()) == oracles.rules(baskets, min_count, confidence)
@@ -78,7 +82,9 @@ def mine(request, sql):
 def test_the_definitions_at_their_edges(mine):
     assert as_dict(mine("itemsets", baskets_of([[1]] * 7 + [[]] * 18), min_support=0.28)) == {(1,): 7}
     assert as_dict(mine("itemsets", baskets_of([[1]] * 7 + [[]] * 19), min_support=0.28)) == {}
-    assert ((1,), (2,)) in rule_set(mine("rules", baskets_of([[1, 2]] * 44 + [[1]] * 11), min_count=1, min_confidence=0.8))
+    assert ((1,), (2,)) in rule_set(
+        mine("rules", baskets_of([[1, 2]] * 44 + [[1]] * 11), min_count=1, min_confidence=0.8)
+    )
     assert len(mine("itemsets", baskets_of([list(range(11))] * 3), min_support=1)) == 2047
     long = pa.table({"basket": ["a", "a", "b", "a"], "item": ["007", "7", "7", "007"]})
     assert as_dict(mine("itemsets", long, min_count=1)) == {("007",): 1, ("7",): 2, ("007", "7"): 1}
@@ -87,8 +93,26 @@ def test_the_definitions_at_their_edges(mine):
 def test_a_rules_measures(mine):
     rules = mine("rules", baskets_of([[1, 2]] * 3 + [[1]] + [[]] * 4), min_count=1, min_confidence=0.5).to_pylist()
     assert sorted(rules, key=lambda rule: rule["antecedent"]) == [
-        {"antecedent": [1], "consequent": [2], "count": 3, "support": 0.375, "confidence": 0.75, "lift": 2, "leverage": 0.1875, "conviction": 2.5},
-        {"antecedent": [2], "consequent": [1], "count": 3, "support": 0.375, "confidence": 1, "lift": 2, "leverage": 0.1875, "conviction": math.inf},
+        {
+            "antecedent": [1],
+            "consequent": [2],
+            "count": 3,
+            "support": 0.375,
+            "confidence": 0.75,
+            "lift": 2,
+            "leverage": 0.1875,
+            "conviction": 2.5,
+        },
+        {
+            "antecedent": [2],
+            "consequent": [1],
+            "count": 3,
+            "support": 0.375,
+            "confidence": 1,
+            "lift": 2,
+            "leverage": 0.1875,
+            "conviction": math.inf,
+        },
     ]
 
 
@@ -159,7 +183,9 @@ def test_a_file_of_lines_is_never_misread():
 def test_rules_from_a_saved_result(cli):
     outputs.write(dbaudit.itemsets.mine(SALES, min_count=9), Path("itemsets.csv"))
     direct = cli("rules", "mine", SALES, "--min-count", 9, "--min-confidence", 0.5).stdout
-    assert sorted(cli("rules", "mine", "itemsets.csv", "--from-itemsets", "--min-confidence", 0.5).stdout.splitlines()) == sorted(direct.splitlines())
+    assert sorted(
+        cli("rules", "mine", "itemsets.csv", "--from-itemsets", "--min-confidence", 0.5).stdout.splitlines()
+    ) == sorted(direct.splitlines())
     assert direct.count("\n") > 10
 
 
@@ -167,8 +193,15 @@ def test_reference_counts(data):
     reference = json.loads((data / "reference.json").read_text())
     for job in reference["itemsets"]:
         for kind, key in (("all", "itemsets"), ("closed", "closed"), ("maximal", "maximal")):
-            assert len(dbaudit.itemsets.mine(**public(data, job["file"]), min_count=job["min_count"], kind=kind)) == job[key]
+            assert (
+                len(dbaudit.itemsets.mine(**public(data, job["file"]), min_count=job["min_count"], kind=kind))
+                == job[key]
+            )
     for job in reference["rules"]:
         for single, key in ((False, "rules"), (True, "single_consequent")):
-            options = {"min_count": job["min_count"], "min_confidence": job["min_confidence"], "single_consequent": single}
+            options = {
+                "min_count": job["min_count"],
+                "min_confidence": job["min_confidence"],
+                "single_consequent": single,
+            }
             assert len(dbaudit.rules.mine(**public(data, job["file"]), **options)) == job[key]

@@ -28,7 +28,9 @@ def test_a_round_trip_equals_mining(tmp_path_factory, case, scheme):
     (baskets, min_count), folder, con = case, tmp_path_factory.mktemp("job"), duckdb.connect()
     options = {"scheme": scheme, "k": 3, "max_growth": 1e6}
     dbaudit.itemsets.outsource(baskets_of(baskets), min_count=min_count, job="job", output=folder, con=con, **options)
-    assert as_dict(dbaudit.verify("job", dbaudit.answer(folder), con=con).result) == oracles.itemsets(baskets, min_count)
+    assert as_dict(dbaudit.verify("job", dbaudit.answer(folder), con=con).result) == oracles.itemsets(
+        baskets, min_count
+    )
     if scheme == "padded":
         supports = Counter(token for basket in opened(folder)[1]["items"].to_pylist() for token in set(basket))
         assert all(tokens >= 3 for tokens in Counter(supports.values()).values())
@@ -39,7 +41,9 @@ def test_any_one_change_is_rejected(scheme):
     for job in ("job", "other"):
         dbaudit.itemsets.outsource(SALES, min_count=12, scheme=scheme, job=job, output=job)
     right = dbaudit.answer("job")
-    added = pa.table({"items": [sorted(set(right["items"].combine_chunks().flatten().to_pylist()))], "count": [12]}, right.schema)
+    added = pa.table(
+        {"items": [sorted(set(right["items"].combine_chunks().flatten().to_pylist()))], "count": [12]}, right.schema
+    )
     for answer, expected in [
         (right[:-1], {"missing": 1}),
         (pa.concat_tables([right, added]), {"not_frequent": 1}),
@@ -59,7 +63,9 @@ def test_any_one_change_is_rejected(scheme):
 def test_the_round_trip_in_sql(sql, scheme):
     sql.from_arrow(read_form(SALES).table.rename_columns(["count", "items", "k"])).create("sales")
     source = ("job", "sales", "count", "items")
-    sql.execute("INSERT INTO dbaudit_jobs " + macros.call("dbaudit_plan_itemsets", *source, min_support=0.05, scheme=scheme))
+    sql.execute(
+        "INSERT INTO dbaudit_jobs " + macros.call("dbaudit_plan_itemsets", *source, min_support=0.05, scheme=scheme)
+    )
     with pytest.raises(duckdb.Error, match="needs its item map first"):
         sql.execute("INSERT INTO dbaudit_baskets " + macros.call("dbaudit_mask", *source))
     sql.execute("INSERT INTO dbaudit_items " + macros.call("dbaudit_map_items", *source))
@@ -70,7 +76,9 @@ def test_the_round_trip_in_sql(sql, scheme):
     assert as_dict(sql.sql("FROM dbaudit_recover_itemsets('job', 'answer')").to_arrow_table()) == expected
     assert as_dict(dbaudit.verify("job", "answer", con=sql).result) == expected
     sql.execute("UPDATE answer SET count = count + 1 WHERE rowid = 0")
-    assert sql.sql("SELECT code, count FROM dbaudit_verify_itemsets('job', 'answer')").fetchall() == [("wrong_count", 1)]
+    assert sql.sql("SELECT code, count FROM dbaudit_verify_itemsets('job', 'answer')").fetchall() == [
+        ("wrong_count", 1)
+    ]
     with pytest.raises(duckdb.Error, match="rejected: wrong_count"):
         sql.sql("FROM dbaudit_recover_itemsets('job', 'answer')").fetchall()
     with pytest.raises(duckdb.Error, match="no job named nobody"):
@@ -95,8 +103,14 @@ def test_the_one_to_n_transformation_is_valid_and_complete(mapping):
     con = duckdb.connect()
     dbaudit.install(con)
     tokens = range(1, max(map(max, mapping)) + 3)  # the last two are fake
-    rows = [(t, "shared" if at else "own", str(code), code) for code, image in enumerate(mapping) for at, t in enumerate(image)]
-    con.executemany("INSERT INTO dbaudit_items VALUES ('j', ?, ?, ?, ?, 0)", rows + [(t, "fake", None, None) for t in tokens[-2:]])
+    rows = [
+        (t, "shared" if at else "own", str(code), code)
+        for code, image in enumerate(mapping)
+        for at, t in enumerate(image)
+    ]
+    con.executemany(
+        "INSERT INTO dbaudit_items VALUES ('j', ?, ?, ?, ?, 0)", rows + [(t, "fake", None, None) for t in tokens[-2:]]
+    )
     con.register("draws", baskets_of(map(list, powerset(tokens)), pa.int32()))
     for basket in powerset(range(len(mapping))):
         made = con.sql(
@@ -121,7 +135,9 @@ def test_one_to_n_really_draws_every_valid_basket():
 def test_no_name_id_order_or_rank_leaves(scheme):
     rng, con = np.random.default_rng(0), duckdb.connect()
     items = np.sort(rng.geometric(0.01, 20_000))
-    long = pa.table({"basket": [f"secret basket {i}" for i in range(len(items))], "item": [f"secret {item:04}" for item in items]})
+    long = pa.table(
+        {"basket": [f"secret basket {i}" for i in range(len(items))], "item": [f"secret {item:04}" for item in items]}
+    )
     dbaudit.itemsets.outsource(long, min_count=5, scheme=scheme, job="secret", output="out", con=con)
     request, sent = opened("out")
     assert (sent.column_names, set(request)) == (["items"], {"format", "task", "rows", "min_count"})
@@ -175,7 +191,11 @@ def mlxtend_provider(folder):
 @pytest.mark.parametrize(
     ("name", "support", "scheme"),
     [
-        *((name, support, scheme) for name, support in [("groceries.csv", 0.005), ("retail.dat", 0.005), ("T10I4D100K.dat", 0.02)] for scheme in SCHEMES),
+        *(
+            (name, support, scheme)
+            for name, support in [("groceries.csv", 0.005), ("retail.dat", 0.005), ("T10I4D100K.dat", 0.02)]
+            for scheme in SCHEMES
+        ),
         ("online_retail.csv.gz", 0.02, "padded"),
     ],
 )

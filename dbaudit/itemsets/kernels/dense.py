@@ -20,7 +20,11 @@ def insert(work: Work, first: int, end: int, item: int, count: int, bits: int) -
     """Put a slot at `end`, or earlier so that counts descend from `first`."""
     slots = work.slots
     while end > first and slots[end - 1, COUNT] < count:
-        slots[end, ITEM], slots[end, COUNT], slots[end, BITS] = slots[end - 1, ITEM], slots[end - 1, COUNT], slots[end - 1, BITS]
+        slots[end, ITEM], slots[end, COUNT], slots[end, BITS] = (
+            slots[end - 1, ITEM],
+            slots[end - 1, COUNT],
+            slots[end - 1, BITS],
+        )
         end -= 1
     slots[end, ITEM], slots[end, COUNT], slots[end, BITS] = item, count, bits
 

@@ -20,7 +20,9 @@ def by_frequency(known: Floats, seen: Floats) -> Ints:
     return guess
 
 
-def by_evolution(start: Ints, single: Floats, known: Floats, seen: Floats, padding: Floats, rng: np.random.Generator) -> Ints:
+def by_evolution(
+    start: Ints, single: Floats, known: Floats, seen: Floats, padding: Floats, rng: np.random.Generator
+) -> Ints:
     """A genetic search for the guess that best explains the known itemsets, with every child polished by swaps.
 
     `single[item, token]` is the cost of a match. `known` and `seen` hold pair counts, 0 where unknown. A pair of
@@ -47,7 +49,9 @@ def by_evolution(start: Ints, single: Floats, known: Floats, seen: Floats, paddi
 
 
 @step
-def _misfit(item: int, order: Ints, single: Floats, known: Floats, seen: Floats, padding: Floats, pairs: float) -> float:
+def _misfit(
+    item: int, order: Ints, single: Floats, known: Floats, seen: Floats, padding: Floats, pairs: float
+) -> float:
     if item >= len(known):
         return 0.0
     token = order[item]

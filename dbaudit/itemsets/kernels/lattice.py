@@ -15,7 +15,7 @@ from dbaudit import threads
 from dbaudit.arrays import Int32s, Ints, int64
 from dbaudit.errors import InputError
 from dbaudit.itemsets.kernels.sets import Sets
-from dbaudit.jit import kernel, step
+from dbaudit.jit import inlined, kernel
 
 EMPTY, ABSENT = -1, -2  # in place of an itemset's row
 
@@ -79,7 +79,7 @@ def split(lattice: Lattice, confidence: Fraction, single: bool, limit: int) -> R
     return Rules(*np.concatenate([np.empty((3, 0), np.int32), *pieces], axis=1))
 
 
-@step
+@inlined
 def cell_of(trie: Ints, parent: int, item: int) -> tuple[int, int]:
     """Where the itemset `parent` plus `item` is or belongs, and its key."""
     key = (int64(parent) + 2) << 32 | int64(item)
@@ -89,7 +89,7 @@ def cell_of(trie: Ints, parent: int, item: int) -> tuple[int, int]:
     return cell, key
 
 
-@step
+@inlined
 def child(trie: Ints, parent: int, item: int) -> int:
     cell, _ = cell_of(trie, parent, item)
     return int64(trie[cell, 1]) if trie[cell, 0] and parent != ABSENT else ABSENT

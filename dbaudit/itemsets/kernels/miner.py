@@ -47,7 +47,9 @@ class Found(NamedTuple):
 
     def itemsets(self, codes: int) -> tuple[Sets, Ints]:
         """All the itemsets, each with its codes ascending, and their counts."""
-        pieces = self.pieces(np.arange(codes), lambda starts, items, counts: (np.diff(starts), items.astype(np.int32), counts))
+        pieces = self.pieces(
+            np.arange(codes), lambda starts, items, counts: (np.diff(starts), items.astype(np.int32), counts)
+        )
         lengths, items, counts = map(np.concatenate, zip(*pieces, strict=True))
         return Sets(sets.starts_of(lengths), items), counts
 
@@ -83,7 +85,9 @@ def _first_table(baskets: Sets, supports: Ints, order: Ints) -> tuple[Int32s, Wo
     return table, np.empty(0, np.uint64)
 
 
-def search(baskets: Sets, supports: Ints, min_count: int, kind: str, max_length: int | None, limit: int) -> Found | None:
+def search(
+    baskets: Sets, supports: Ints, min_count: int, kind: str, max_length: int | None, limit: int
+) -> Found | None:
     """The frequent itemsets, or None if there are more than `limit`. `supports` counts each item's baskets."""
     frequent = np.flatnonzero(supports >= min_count)
     order = frequent[np.argsort(-supports[frequent], kind="stable")]
@@ -108,7 +112,9 @@ def search(baskets: Sets, supports: Ints, min_count: int, kind: str, max_length:
         if status in (STOPPED, NO_ROOM):
             stop[0] = 1
             return None
-        done.append(batch := Batch(work.records[: work.totals[WRITTEN]].copy(), *work.totals[[ITEMSETS, ENTRIES]].tolist()))
+        done.append(
+            batch := Batch(work.records[: work.totals[WRITTEN]].copy(), *work.totals[[ITEMSETS, ENTRIES]].tolist())
+        )
         work.totals[:] = 0
         idle.put(work)
         return batch

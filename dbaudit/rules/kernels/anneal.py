@@ -1,10 +1,11 @@
 """Hiding with few side effects: greedy deletions, then local search on lost + ghost rules.
 
 Each rule that could be lost or appear has a cost that jumps when it does, and that slopes on both sides of the jump
-so that the search can feel which baskets use up a rule's spare count. First each secret in turn has its deletions
-put back and is hidden again greedily in every way there is (by each of its items, which decides between support and
-confidence, or by a mix); the best way stays. Then annealing swaps single deletions. Every state that is kept hides
-all the secrets. Work is counted in steps, one for each itemset or rule looked at, so a seed fixes the result.
+so that the search can feel which baskets use up a rule's spare count. Each secret has a *way*: the item it is hidden
+by, which decides between support and confidence, or a mix of them all. Large moves give one or several secrets
+another way, put their deletions back and hide them again greedily. Annealing then swaps single deletions. Every
+state that is kept hides all the secrets. Work is counted in steps, about one for each rule looked at, so a seed fixes
+the result.
 """
 
 from typing import NamedTuple
@@ -14,14 +15,17 @@ import numpy as np
 from dbaudit import progress
 from dbaudit.arrays import Bools, Floats, Int32s, Ints, int64
 from dbaudit.itemsets.kernels.sets import Sets
-from dbaudit.jit import kernel, step
+from dbaudit.jit import inlined, kernel, step
 from dbaudit.rules.kernels import board as b
-from dbaudit.rules.kernels.board import FIRST_JOINT, JOINT, Board
+from dbaudit.rules.kernels.board import Board
 
-SOFT, DAMAGE, DELETED, STEPS, LOGGED, STAMP = range(6)  # of Search.totals
+SOFT, DAMAGE, DELETED, LISTED, STEPS, LOGGED, STAMP, RECORD, MARKED = range(9)  # of Search.totals
+_ONE = 1 << 20  # the cost of a side effect
 _PER_DELETION = 1e-4  # the tie-break
 _SLOPE, _REACH = 0.2, 6.0  # how much of a rule's cost slopes, and over about how many baskets
 _HOT, _COLD = 0.25, 0.01
+_STAGES, _LARGE_STAGES = 50, 30
+_TRIES = 4  # entries priced for each deletion
 _ANY = -1
 
 
@@ -31,7 +35,11 @@ class Search(NamedTuple):
     strong: Bools  # whether it was a rule to begin with
     watching: Sets  # by itemset, the rules whose status turns on its count
     thresholds: Floats  # the least count and confidence
-    costs: Floats  # by rule
+    heights: Floats  # by itemset, its count
+    marked: Ints  # the itemsets whose counts have changed since the costs were worked out
+    is_marked: Bools
+    costs: Int32s  # by rule
+    fresh: Int32s
     stamps: Ints
     totals: Floats
     state: Ints  # the random generator's
@@ -39,39 +47,26 @@ class Search(NamedTuple):
     owners: Ints  # by entry, its basket
     deleted: Ints  # the deleted entries, and by entry its place among them
     places: Ints
+    ways: Ints  # by secret, an item or _ANY
+    best: Bools  # by entry, the best state so far
 
 
 def hide(board: Board, search: Search, steps: int) -> None:
-    """Leave the best state found in `board.gone`. The board's counts are then stale."""
+    """Leave the entries to delete in `search.best`."""
     _start(board, search)
-    rng, secrets = np.random.default_rng(int(search.state[0])), board.secrets.size
-    exposure = int(np.maximum(board.tallies[:, JOINT] - board.bar[0] + 1, 0) @ (board.secrets.lengths + 1))
-    tries = 2
-    for sweep in range(1000):
-        before = search.totals[STEPS]
-        for secret in rng.permutation(secrets):
-            _rehide(board, search, int(secret), tries)
-            progress.advance("Hiding", int(min(search.totals[STEPS], steps - 1)), steps)
-            if sweep and search.totals[STEPS] > steps / 2:
-                break
-        _repair(board, search, tries)
-        if search.totals[STEPS] > steps / 2 or not exposure:
-            break
-        tries = int(np.clip(tries * steps / 8 / (search.totals[STEPS] - before + 1), 2, 48))
-        if sweep >= 7:
-            break
-
-    best, record = board.gone.copy(), np.array([search.totals[DAMAGE] + _PER_DELETION * search.totals[DELETED]])
-    start = search.totals[STEPS]
-    budget = min(steps - start, 100_000 * search.totals[DELETED] * (1 + len(search.costs) / 50))
-    for stage in range(100 if budget > 0 else 0):
-        _anneal(board, search, _HOT * (_COLD / _HOT) ** (stage / 99), start + budget * (stage + 1) / 100, best, record)
-        progress.advance("Hiding", int(min(search.totals[STEPS], steps - 1)), steps)
-    progress.advance("Hiding", steps, steps)
-    board.gone[:] = best
+    # A small problem is solved long before the budget is spent.
+    budget = min(steps, 20000 * search.totals[STEPS])
+    for stage in range(_STAGES):
+        large = stage < _LARGE_STAGES
+        late = stage / _LARGE_STAGES if large else (stage - _LARGE_STAGES) / (_STAGES - _LARGE_STAGES)
+        heat = (0.5 + 0.01 * search.totals[DAMAGE]) * (1 - late) ** 2 if large else _HOT * (_COLD / _HOT) ** late
+        _anneal(board, search, large, heat, budget * (stage + 1) / _STAGES)
+        if stage + 1 == _LARGE_STAGES:
+            _return_to_best(board, search)
+        progress.advance("Hiding", stage + 1, _STAGES)
 
 
-@step
+@inlined
 def _random(search: Search, below: int) -> int:
     """SplitMix64, scaled to the range."""
     search.state[0] += -7046029254386353131
@@ -81,174 +76,230 @@ def _random(search: Search, below: int) -> int:
     return int64(((z >> np.uint64(32)) * np.uint64(below)) >> np.uint64(32))
 
 
-@step
-def _cost(search: Search, counts: Ints, rule: int) -> float:
-    """Above 1/2 if the rule is lost or a ghost."""
-    joint = counts[np.uint32(search.whole[rule])]
-    by_confidence = joint - search.thresholds[1] * counts[np.uint32(search.antecedent[rule])]
-    spare = min(joint - search.thresholds[0], by_confidence) + 1e-7
-    slope = _SLOPE * _REACH / (_REACH + abs(spare))
-    return float(slope if (spare > 0) == search.strong[rule] else 1.0 - slope)
+@inlined
+def _cost(search: Search, rule: int) -> int:
+    """Above _ONE / 2 if the rule is lost or a ghost. Whole numbers, so that sums are exact and can use SIMD."""
+    joint, least, confidence = search.heights[np.uint32(search.whole[rule])], search.thresholds[0], search.thresholds[1]
+    spare = min(joint - least, joint - confidence * search.heights[np.uint32(search.antecedent[rule])]) + 1e-7
+    slope = np.int32(np.float32(_ONE * _SLOPE * _REACH) / (np.float32(_REACH) + np.float32(abs(spare))))
+    return int64(slope if (spare > 0) == search.strong[rule] else _ONE - slope)
 
 
-@step
-def _reprice(board: Board, search: Search, size: int, keep: bool) -> float:
-    """The change in cost now that the `size` touched itemsets have new counts."""
-    search.totals[STAMP] += 1
-    stamp, change, damage, steps = int64(search.totals[STAMP]), 0.0, 0, 40 + 8 * size
+@inlined
+def _mark(board: Board, search: Search, size: int, change: int) -> None:
+    """Note new counts for the touched itemsets: the board's, plus `change`."""
+    marked = int64(search.totals[MARKED])
     for at in range(size):
-        first, last = search.watching.starts[board.touched[at, 0]], search.watching.starts[board.touched[at, 0] + 1]
-        steps += last - first
-        for watcher in range(np.uint64(first), np.uint64(last)):
-            rule = np.uint32(search.watching.items[watcher])
-            if search.stamps[rule] != stamp:
-                search.stamps[rule] = stamp
-                cost = _cost(search, board.counts, int64(rule))
-                change += cost - search.costs[rule]
-                if keep:
-                    damage += int64(cost > 0.5) - int64(search.costs[rule] > 0.5)
-                    search.costs[rule] = cost
-    search.totals[STEPS] += steps
+        itemset = board.touched[at, 0]
+        search.heights[itemset] = board.counts[itemset] + change
+        search.marked[marked] = itemset
+        marked += not search.is_marked[itemset]
+        search.is_marked[itemset] = True
+    search.totals[MARKED] = marked
+    search.totals[STEPS] += 40 + 12 * size
+
+
+@step
+def _reprice(search: Search, keep: bool) -> float:
+    """The change in cost from the marked itemsets' new counts."""
+    marked, starts, costs = search.marked[: int64(search.totals[MARKED])], search.watching.starts, search.costs
+    change = damage = visits = 0
+    for itemset in marked:
+        visits += starts[itemset + 1] - starts[itemset]
+        search.is_marked[itemset] = False
+    if 3 * visits > len(costs):  # a straight pass over all the rules is then quicker
+        fresh = search.fresh
+        for rule in range(len(costs)):
+            fresh[rule] = _cost(search, rule)
+        for rule in range(len(costs)):
+            change += fresh[rule] - costs[rule]
+        for rule in range(len(costs) if keep else 0):
+            damage += int64(2 * fresh[rule] > _ONE) - int64(2 * costs[rule] > _ONE)
+            costs[rule] = fresh[rule]
+    else:
+        search.totals[STAMP] += 1
+        stamp = int64(search.totals[STAMP])
+        for itemset in marked:
+            for watcher in search.watching.items[starts[itemset] : starts[itemset + 1]]:
+                if search.stamps[watcher] != stamp:
+                    search.stamps[watcher], cost = stamp, _cost(search, int64(watcher))
+                    change += cost - costs[watcher]
+                    if keep:
+                        damage += int64(2 * cost > _ONE) - int64(2 * costs[watcher] > _ONE)
+                        costs[watcher] = cost
+    search.totals[MARKED] = 0
+    search.totals[STEPS] += min(visits, len(costs) // 3)
     search.totals[DAMAGE] += damage
-    return change
+    search.totals[SOFT] += change / _ONE if keep else 0.0
+    return change / _ONE
 
 
 @step
 def _flip(board: Board, search: Search, entry: int, logged: bool) -> None:
-    search.totals[SOFT] += _reprice(board, search, b.flip(board, search.owners[entry], entry), True)
-    count = int64(search.totals[DELETED])
+    """Delete an entry or put it back. Costs are stale until `_reprice` keeps the new ones."""
+    _mark(board, search, b.flip(board, search.owners[entry], entry), int64(0))
+    count, sign = int64(search.totals[LISTED]), 1 if board.gone[entry] else -1
     if board.gone[entry]:
         search.deleted[count], search.places[entry] = entry, count
     else:
         last = search.deleted[count - 1]
         search.deleted[search.places[entry]], search.places[last] = last, search.places[entry]
-    search.totals[DELETED] += 1 if board.gone[entry] else -1
+    search.totals[LISTED] += sign
+    search.totals[DELETED] += sign * board.weights[search.owners[entry]]
     if logged:
         search.log[int64(search.totals[LOGGED])] = entry
         search.totals[LOGGED] += 1
 
 
-@step
-def _undo(board: Board, search: Search, back_to: int) -> None:
-    while search.totals[LOGGED] > back_to:
-        search.totals[LOGGED] -= 1
-        _flip(board, search, search.log[int64(search.totals[LOGGED])], False)
-
-
-@step
+@inlined
 def _score(search: Search) -> float:
     return float(search.totals[SOFT] + _PER_DELETION * search.totals[DELETED])
 
 
+@inlined
+def _any_deleted(search: Search) -> int:
+    return int64(search.deleted[_random(search, int64(search.totals[LISTED]))])
+
+
 @step
-def _delete_one(board: Board, search: Search, secret: int, way: int, tries: int) -> None:
-    """Delete the best of `tries` random entries that weaken a secret; `way` is a place among its items, or any."""
+def _price(board: Board, search: Search, basket: int, item: int) -> float:
+    """What deleting an item from the open basket would cost, for each deletion that it spares the secrets."""
+    size, weight = b.collect(board, basket, item), board.weights[basket]
+    _mark(board, search, size, -weight)
+    price = _reprice(search, np.bool_(False)) + 0.003 * weight
+    for found in range(size):
+        search.heights[board.touched[found, 0]] += weight
+    relief = max(b.tally(board, item, -weight), 0.3)
+    b.tally(board, item, weight)
+    return float(price / relief if price > 0 else price * relief)
+
+
+@step
+def _weaken(board: Board, search: Search, secret: int, way: int, tries: int) -> None:
+    """Delete the cheapest of `tries` random entries that weaken a secret."""
     supporters = board.supporters.items[board.supporters.starts[secret] : board.supporters.starts[secret + 1]]
     start, length = board.secrets.starts[secret], board.secrets.starts[secret + 1] - board.secrets.starts[secret]
-    short = min(len(supporters), 2 * (board.tallies[secret, FIRST_JOINT] - board.tallies[secret, JOINT]) + 16)
     best, least, tried, draws, at = -1, np.inf, 0, 0, 0
+    if tries > 1:
+        _reprice(search, np.bool_(True))
     while best < 0 or (tried < tries and draws < 8 * tries):
-        # Supporters are listed shortest first, and short baskets are the likeliest to be harmless.
+        # Baskets that are short, or have lost items already, are the likeliest to be harmless.
         draws += 1
-        at = (at + 1) % len(supporters) if draws > 64 else _random(search, short if _random(search, int64(2)) else len(supporters))
+        if draws > 64:
+            at = (at + 1) % len(supporters)
+        else:
+            at = _random(search, (len(supporters) >> _random(search, int64(5))) + 1) % len(supporters)
         basket = int64(supporters[at])
-        item = int64(board.secrets.items[start + (way if way >= 0 else _random(search, length))])
+        if draws < 16 and search.totals[LISTED] and _random(search, int64(2)):
+            basket = search.owners[_any_deleted(search)]
+        item = way if way >= 0 else int64(board.secrets.items[start + _random(search, length)])
         b.open_basket(board, basket)
-        entry = board.place[item]
-        if b.supports(board, secret) and not board.pinned[entry]:
-            tried, price = tried + 1, 0.0
-            if tries > 1:
-                size = b.collect(board, basket, item)
-                for found in range(size):
-                    board.counts[board.touched[found, 0]] -= 1
-                price = _reprice(board, search, size, False) + 0.01
-                for found in range(size):
-                    board.counts[board.touched[found, 0]] += 1
-                relief = max(b.tally(board, item, int64(-1)), 0.3)
-                b.tally(board, item, int64(1))
-                price = price / relief if price > 0 else price * relief
+        if b.supports(board, secret) and not board.pinned[board.place[item]]:
+            tried, price = tried + 1, _price(board, search, basket, item) if tries > 1 else 0.0
             if price < least:
-                best, least = entry, price
+                best, least = board.place[item], price
         b.close_basket(board, basket)
     search.totals[STEPS] += 10 * draws
     _flip(board, search, best, True)
 
 
 @step
-def _hide_one(board: Board, search: Search, secret: int, way: int, tries: int) -> None:
-    while b.need(board, secret):
-        _delete_one(board, search, secret, way, tries)
+def _mend(board: Board, search: Search, tries: int, by_way: bool) -> None:
+    """Hide whichever secrets are exposed, until none is."""
+    exposed, secrets = True, len(search.ways)
+    while exposed:
+        exposed, first = False, _random(search, secrets)
+        for turn in range(secrets):
+            secret = (first + turn) % secrets
+            while b.need(board, secret):
+                exposed = True
+                _weaken(board, search, secret, search.ways[secret] if by_way else int64(_ANY), tries)
+        search.totals[STEPS] += secrets
+    _reprice(search, np.bool_(True))
 
 
 @step
-def _mend(board: Board, search: Search, wanted: Bools, tries: int) -> None:
-    """Hide whichever of the `wanted` secrets are exposed, until none is."""
-    exposed = True
-    while exposed:
-        exposed = False
-        for secret in range(len(wanted)):
-            while wanted[secret] and b.need(board, secret):
-                exposed = True
-                _delete_one(board, search, secret, int64(_ANY), tries)
-        search.totals[STEPS] += len(wanted)
+def _note(board: Board, search: Search) -> None:
+    harm = search.totals[DAMAGE] + _PER_DELETION * search.totals[DELETED]
+    if harm < search.totals[RECORD] - 1e-9:
+        search.totals[RECORD] = harm
+        search.totals[STEPS] += len(search.best) // 32
+        for entry in range(len(search.best)):
+            search.best[entry] = board.gone[entry]
+
+
+@inlined
+def _has(board: Board, secret: int, item: int) -> bool:
+    found = False
+    for at in range(board.secrets.starts[secret], board.secrets.starts[secret + 1]):
+        found |= board.secrets.items[at] == item
+    return found
+
+
+@step
+def _change_ways(board: Board, search: Search) -> None:
+    """Give an item to one, some or all of the secrets that have it, and put back the deletions they no longer need."""
+    chosen = _random(search, len(search.ways))
+    start, length = board.secrets.starts[chosen], board.secrets.starts[chosen + 1] - board.secrets.starts[chosen]
+    item, mixed, share = (
+        int64(board.secrets.items[start + _random(search, length)]),
+        _random(search, int64(4)) == 0,
+        _random(search, int64(4)),
+    )
+    for secret in range(len(search.ways)):
+        if secret != chosen and not (_has(board, secret, item) and _random(search, int64(2)) < share - 1):
+            continue
+        old, search.ways[secret] = search.ways[secret], _ANY if mixed else item
+        for basket in board.supporters.items[board.supporters.starts[secret] : board.supporters.starts[secret + 1]]:
+            for entry in range(board.baskets.starts[basket], board.baskets.starts[basket + 1]):
+                held = int64(board.baskets.items[entry])
+                if board.gone[entry] and (held == old or (old == _ANY and _has(board, secret, held))):
+                    _flip(board, search, entry, True)
+        search.totals[STEPS] += 2 * (board.supporters.starts[secret + 1] - board.supporters.starts[secret])
 
 
 @kernel
 def _start(board: Board, search: Search) -> None:
     for rule in range(len(search.costs)):
-        search.costs[rule] = _cost(search, board.counts, rule)
+        search.costs[rule] = _cost(search, rule)
+    _mend(board, search, int64(_TRIES), np.bool_(True))
+    search.totals[RECORD] = np.inf
+    _note(board, search)
 
 
 @kernel
-def _repair(board: Board, search: Search, tries: int) -> None:
-    search.totals[LOGGED] = 0
-    _mend(board, search, np.ones(len(board.cuts), np.bool_), tries)
+def _return_to_best(board: Board, search: Search) -> None:
+    for entry in range(len(search.best)):
+        if board.gone[entry] != search.best[entry]:
+            _flip(board, search, entry, False)
+    _reprice(search, np.bool_(True))
 
 
 @kernel
-def _rehide(board: Board, search: Search, secret: int, tries: int) -> None:
-    """Put back the deletions that serve a secret, try every way to hide it, and keep the best if it is no worse."""
-    hidden = np.empty(len(board.cuts), np.bool_)
-    for other in range(len(hidden)):
-        hidden[other] = b.need(board, other) == 0
-    least, winner = _score(search) if hidden[secret] else np.inf, np.empty(0, np.int64)
-    search.totals[LOGGED], won = 0, False
-    items = board.secrets.items[board.secrets.starts[secret] : board.secrets.starts[secret + 1]]
-    for basket in board.supporters.items[board.supporters.starts[secret] : board.supporters.starts[secret + 1]]:
-        for entry in range(board.baskets.starts[basket], board.baskets.starts[basket + 1]):
-            for item in items:
-                if board.gone[entry] and board.baskets.items[entry] == item:
-                    _flip(board, search, entry, True)
-    cleared = int64(search.totals[LOGGED])
-
-    for way in range(_ANY, len(items) if len(items) > 1 else 0):
-        _hide_one(board, search, secret, way, tries)
-        hidden[secret] = True
-        _mend(board, search, hidden, tries)
-        if _score(search) < least:
-            least, winner, won = _score(search), search.log[cleared : int64(search.totals[LOGGED])].copy(), True
-        _undo(board, search, cleared)
-    for entry in winner:
-        _flip(board, search, entry, True)
-    if not won:
-        _undo(board, search, int64(0))
-
-
-@kernel
-def _anneal(board: Board, search: Search, heat: float, until: float, best: Bools, record: Floats) -> None:
-    """Put one deletion back and hide again what that exposes, keeping the change by the Metropolis rule."""
-    every, improved = np.ones(len(board.cuts), np.bool_), np.empty(0, np.int64)
-    while search.totals[STEPS] < until and search.totals[DELETED]:
+def _anneal(board: Board, search: Search, large: bool, heat: float, until: float) -> None:
+    """Make moves until the step `until`, keeping each by the Metropolis rule."""
+    ways = np.empty(len(search.ways), np.int64)
+    while search.totals[STEPS] < until and search.totals[LISTED]:
         before, search.totals[LOGGED] = _score(search), 0
-        _flip(board, search, search.deleted[_random(search, int64(search.totals[DELETED]))], True)
-        _mend(board, search, every, int64(2))
+        for secret in range(len(ways)):
+            ways[secret] = search.ways[secret]
+        if large:
+            _change_ways(board, search)
+        elif _random(search, int64(5)):
+            _flip(board, search, _any_deleted(search), True)
+        else:  # one more deletion can save a rule, by lowering only its antecedent's count
+            basket = search.owners[_any_deleted(search)]
+            first, last = board.baskets.starts[basket], board.baskets.starts[basket + 1]
+            entry, left = first + _random(search, last - first), 0
+            for at in range(first, last):
+                left += not board.gone[at]
+            if board.gone[entry] or (left > 2 and not board.pinned[entry]):
+                _flip(board, search, entry, True)
+        _mend(board, search, int64(_TRIES if large else 1 + _random(search, int64(2))), large)
+        _note(board, search)
         if _score(search) - before > -heat * np.log((_random(search, int64(1 << 30)) + 1) / (1 << 30)):
-            _undo(board, search, int64(0))
-        elif search.totals[DAMAGE] + _PER_DELETION * search.totals[DELETED] < record[0] - 1e-9:
-            record[0] = search.totals[DAMAGE] + _PER_DELETION * search.totals[DELETED]
-            improved = search.deleted[: int64(search.totals[DELETED])].copy()
-    if len(improved):
-        for entry in range(len(best)):
-            best[entry] = False
-        for entry in improved:
-            best[entry] = True
+            for at in range(int64(search.totals[LOGGED]) - 1, -1, -1):
+                _flip(board, search, search.log[at], False)
+            _reprice(search, np.bool_(True))
+            for secret in range(len(ways)):
+                search.ways[secret] = ways[secret]

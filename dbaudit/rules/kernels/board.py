@@ -12,13 +12,14 @@ import numpy as np
 from dbaudit.arrays import Bools, Ints, int64
 from dbaudit.itemsets.kernels.lattice import ABSENT, Lattice, cell_of, child
 from dbaudit.itemsets.kernels.sets import Sets
-from dbaudit.jit import kernel, step
+from dbaudit.jit import inlined, kernel, step
 
-JOINT, ANTECEDENT, FIRST_JOINT = range(3)  # columns of Board.tallies
+JOINT, ANTECEDENT = range(2)  # columns of Board.tallies
 
 
 class Board(NamedTuple):
     baskets: Sets  # those that hold a secret's antecedent, cut down to the items that matter
+    weights: Ints  # how many equal baskets each stands for; they are changed together
     gone: Bools  # by entry
     pinned: Bools  # by entry: it must stay, or its basket would vanish
     extensions: Ints  # a trie from (itemset, any item) to the itemset that has both
@@ -31,6 +32,11 @@ class Board(NamedTuple):
     bar: Ints  # a secret is hidden under bar[0] baskets, or under the confidence bar[1] / bar[2]
     place: Ints  # scratch, by item: its entry in the basket at hand, else -1
     touched: Ints  # scratch: itemsets, and for each the entry from which it may grow
+
+
+def copy_of(board: Board) -> Board:
+    changing = ("gone", "counts", "tallies", "place", "touched")
+    return board._replace(**{name: getattr(board, name).copy() for name in changing})
 
 
 def extensions_of(lattice: Lattice) -> Ints:
@@ -48,7 +54,7 @@ def _fill_extensions(lattice: Lattice, table: Ints) -> None:
             table[cell, 0], table[cell, 1] = key, row
 
 
-@step
+@inlined
 def need(board: Board, secret: int) -> int:
     """How many deletions from its consequent would still be needed to hide a secret; 0 if it is hidden."""
     joint, bar = board.tallies[secret, JOINT], board.bar
@@ -58,19 +64,19 @@ def need(board: Board, secret: int) -> int:
     return int64(max(by_support, 0))
 
 
-@step
+@inlined
 def open_basket(board: Board, basket: int) -> None:
     for at in range(board.baskets.starts[basket], board.baskets.starts[basket + 1]):
         board.place[board.baskets.items[at]] = -1 if board.gone[at] else at
 
 
-@step
+@inlined
 def close_basket(board: Board, basket: int) -> None:
     for at in range(board.baskets.starts[basket], board.baskets.starts[basket + 1]):
         board.place[board.baskets.items[at]] = -1
 
 
-@step
+@inlined
 def held(board: Board, secret: int) -> int:
     """How many of a secret's items, from its first, the open basket has."""
     start = board.secrets.starts[secret]
@@ -80,7 +86,7 @@ def held(board: Board, secret: int) -> int:
     return int64(board.secrets.starts[secret + 1] - start)
 
 
-@step
+@inlined
 def supports(board: Board, secret: int) -> bool:
     return bool(held(board, secret) == board.secrets.starts[secret + 1] - board.secrets.starts[secret])
 
@@ -118,7 +124,7 @@ def tally(board: Board, item: int, change: int) -> int:
 @step
 def flip(board: Board, basket: int, entry: int) -> int:
     """Delete an entry, or put it back. Returns how many itemsets changed, which are then in `touched`."""
-    item, change = int64(board.baskets.items[entry]), 1 if board.gone[entry] else -1
+    item, change = int64(board.baskets.items[entry]), board.weights[basket] * (1 if board.gone[entry] else -1)
     open_basket(board, basket)
     board.place[item] = entry
     size = collect(board, basket, item)

@@ -1,5 +1,7 @@
 """Other exact itemset miners, from an Arrow list column to a result with the items' names."""
 
+from itertools import pairwise
+
 import fim
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from scipy.sparse import csr_matrix
 def python_lists(table):
     column = table["items"].combine_chunks()
     items, starts = column.flatten().to_numpy(zero_copy_only=False).tolist(), column.offsets.to_numpy().tolist()
-    return [items[start:stop] for start, stop in zip(starts, starts[1:], strict=False)]
+    return [items[start:stop] for start, stop in pairwise(starts)]
 
 
 def sparse_matrix(table):

@@ -10,7 +10,6 @@ from bench import itemset_peers as peers
 from bench.basket_jobs import baskets, short
 from bench.harness import best_time, header, reference, row, wanted
 
-
 PATIENCE = 15  # seconds
 
 

@@ -13,5 +13,6 @@ Words = NDArray[np.uint64]
 Floats = NDArray[np.float64]
 Float32s = NDArray[np.float32]
 
-# Kernels cast to int64 so that Numba neither mixes signs nor compiles a step again for a literal argument.
+# Kernels cast so that Numba neither mixes signs nor compiles a step again for a literal argument.
 int64 = cast(Callable[[Any], int], np.int64)
+boolean = cast(Callable[[Any], bool], np.bool_)

@@ -1,4 +1,7 @@
-"""How a table macro reaches a kernel: DuckDB's Python functions are scalar, so whole tables travel as one list."""
+"""How a table macro reaches a kernel: DuckDB's Python functions are scalar, so whole tables travel as one list.
+
+The functions stay at module level: DuckDB crashes on one that has been collected.
+"""
 
 import threading
 from collections.abc import Callable

@@ -17,7 +17,8 @@ CREATE OR REPLACE MACRO dbaudit_audit_itemsets(job_name, answer, tail) AS TABLE
              SELECT dbaudit_decode(t.items, b.items) AS items, t.count FROM _truth t, dbaudit_codebook('_names') b)
     FROM query(tail);
 
--- The findings on an answer to a job; none if it is accepted.
+-- The findings on an answer to a job; none if it is accepted. The union adds no row: it makes the checks in _goal
+-- run even when there is nothing to judge.
 CREATE OR REPLACE MACRO dbaudit_verify_itemsets(job_name, answer) AS TABLE
     FROM dbaudit_audit_itemsets(job_name, answer,
         'FROM _findings UNION ALL BY NAME SELECT NULL AS code FROM _goal WHERE total < 0');

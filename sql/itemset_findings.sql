@@ -7,17 +7,18 @@ CREATE OR REPLACE MACRO dbaudit_true_itemsets(coded, goal) AS TABLE
     SELECT f.items, []::INTEGER[] AS consequent, f.count, NULL::DOUBLE AS confidence, NULL::DOUBLE AS lift
     FROM dbaudit_frequent(coded, goal) f;
 
+CREATE OR REPLACE MACRO dbaudit_digits(x) AS len(rtrim(split_part(printf('%.13e', x), 'e', 1), '0')) - 1;
+
 -- An aggregate: the most decimals, and the most significant digits, that any of a column's numbers is written with.
 CREATE OR REPLACE MACRO dbaudit_precision(x) AS {
-    'decimals': max(len(rtrim(split_part(printf('%.13e', x), 'e', 1), '0')) - 2 - split_part(printf('%.13e', x), 'e', 2)::INT)
-                FILTER (x > 0 AND isfinite(x)),
-    'digits': max(len(rtrim(split_part(printf('%.13e', x), 'e', 1), '0')) - 1) FILTER (x > 0 AND isfinite(x))
+    'decimals': max(dbaudit_digits(x) - 1 - TRY_CAST(split_part(printf('%.13e', x), 'e', 2) AS INT)) FILTER (x > 0 AND isfinite(x)),
+    'digits': max(dbaudit_digits(x)) FILTER (x > 0 AND isfinite(x))
 };
 
 -- Whether `given` can be `truth`, rounded as its column is or held in a float32. A whole column is not taken for
 -- rounded to tens, nor a number that is missing from a column for right.
 CREATE OR REPLACE MACRO dbaudit_agrees(given, truth, written) AS coalesce(
-    abs(given - truth) <= 1.2e-7 * truth + 0.5 * greatest(
+    isfinite(given) AND abs(given - truth) <= 1.2e-7 * truth + 0.5 * greatest(
         0.1 ** greatest(written.decimals, 0), 10 ** (floor(log10(greatest(given, 1e-300))) + 1 - greatest(written.digits, 2))),
     false);
 

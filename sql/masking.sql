@@ -1,8 +1,11 @@
 -- Masking baskets, and taking the mask off the provider's itemsets.
 
--- The tokens that the items with these codes stand for. `lists` is the row of dbaudit_item_lists.
-CREATE OR REPLACE MACRO dbaudit_image(codes, lists) AS list_distinct(
-    list_transform(codes, lambda c: lists.own[c + 1]) || flatten(list_transform(codes, lambda c: lists.shares[c + 1])));
+-- The tokens that the items with these codes stand for, some maybe repeated. `lists` is the row of dbaudit_item_lists.
+CREATE OR REPLACE MACRO dbaudit_own_tokens(codes, lists) AS
+    list_filter(list_transform(codes, lambda c: lists.own[c + 1]), lambda t: t IS NOT NULL);
+
+CREATE OR REPLACE MACRO dbaudit_image(codes, lists) AS
+    dbaudit_own_tokens(codes, lists) || flatten(list_transform(codes, lambda c: lists.shares[c + 1]));
 
 -- The one-to-n transformation of a basket, given its image and some drawn tokens. A drawn token is taken back if it
 -- is the own token of an absent item all of whose tokens are now present.
@@ -39,14 +42,15 @@ CREATE OR REPLACE MACRO dbaudit_fake_baskets(job_name) AS TABLE
 CREATE OR REPLACE MACRO dbaudit_mask_coded(job_name, coded) AS TABLE
     WITH _plan AS MATERIALIZED (FROM dbaudit_itemset_job(job_name)),
          _lists AS MATERIALIZED (FROM dbaudit_item_lists(job_name))
-    SELECT job_name AS job, false AS fake,
-           CASE WHEN j.scheme <> 'one-to-n' OR l.tokens = 0
-                THEN list_sort(list_filter(list_transform(c.items, lambda i: l.own[i + 1]), lambda t: t IS NOT NULL))
-                ELSE dbaudit_transform(dbaudit_image(c.items, l), list_transform(
-                    range(floor(ln(1 - dbaudit_quick_draw(j.salt, c.nonce)) / ln(j.extra / (1 + j.extra)))::BIGINT),
-                    lambda i: (l.first + floor(dbaudit_quick_draw(j.salt, c.nonce || ' ' || i) * l.tokens))::INTEGER), l)
-           END::INTEGER[] AS items
-    FROM query_table(coded) c, _plan j, _lists l
+    SELECT job_name AS job, false AS fake, list_sort(dbaudit_own_tokens(c.items, l))::INTEGER[] AS items
+    FROM query_table(coded) c, (SELECT l.own FROM _lists l, _plan j WHERE j.scheme <> 'one-to-n' OR l.tokens = 0) l
+    UNION ALL
+    SELECT job_name, false, CASE WHEN len(drawn) = 0 THEN list_sort(list_distinct(image)) ELSE dbaudit_transform(image, drawn, l) END
+    FROM (SELECT dbaudit_image(c.items, l) AS image, l, list_transform(
+                     range(floor(ln(1 - dbaudit_quick_draw(l.salt, c.nonce)) / ln(l.extra / (1 + l.extra)))::BIGINT),
+                     lambda i: (l.first + floor(dbaudit_quick_draw(l.salt, c.nonce || ' ' || i) * l.tokens))::INTEGER) AS drawn
+          FROM query_table(coded) c,
+               (SELECT l.*, j.salt, j.extra FROM _lists l, _plan j WHERE j.scheme = 'one-to-n' AND l.tokens > 0) l)
     UNION ALL
     SELECT job_name, true, items FROM dbaudit_fake_baskets(job_name);
 
@@ -106,7 +110,7 @@ CREATE OR REPLACE MACRO dbaudit_unmask(job_name, frequent) AS TABLE
         FROM (SELECT f.items AS tokens, f.count, list_sort(list_filter(
                   list_transform(f.items, lambda t: l.owner[t - l.first + 1]), lambda c: c IS NOT NULL)) AS codes
               FROM query_table(frequent) f, _item_lists l) x, _item_lists l
-        WHERE list_sort(dbaudit_image(codes, l)) = x.tokens
+        WHERE list_sort(list_distinct(dbaudit_image(codes, l))) = x.tokens
     ), _fakes AS MATERIALIZED (
         SELECT b.items FROM dbaudit_baskets b WHERE b.job = job_name AND b.fake
     )

@@ -89,8 +89,7 @@ def _decimal_mark(texts: dict[str, pa.ChunkedArray], separator: str) -> str:
     if len(misfits) == 2:
         row, _, name, value = max(misfits.values(), key=lambda misfit: (misfit[1], misfit[0]))
         raise InputError(
-            f"column {name!r} has {value[:40]!r} in row {row + 1}, which is not a number written like the others; "
-            "fix it, or leave the column out with --exclude"
+            f"column {name!r} has {value[:40]!r} in row {row + 1}, which is not a number written like the others"
         )
     if misfits:
         return "," if "." in misfits else "."

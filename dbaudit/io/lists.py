@@ -61,7 +61,10 @@ def split_fields(content: str) -> pa.LargeListArray:
     try:
         rows = list(
             csv.reader(
-                io.StringIO(content.rstrip("\n")), delimiter=separator_of(content), skipinitialspace=True, strict=True
+                io.StringIO(re.sub(r"\n\s*\Z", "", content)),
+                delimiter=separator_of(content),
+                skipinitialspace=True,
+                strict=True,
             )
         )
     except csv.Error as error:

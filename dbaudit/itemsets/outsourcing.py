@@ -17,7 +17,7 @@ from dbaudit.ledger.release import Destination
 WARNINGS = {
     "padded": "Padded masking does not protect against a provider who knows which items are bought together.",
     "one-to-n": "One-to-n masking does not protect against a provider who knows how often items are bought.",
-    "one-to-one": "One-to-one masking hides only the names, and not from a provider who knows how often items are bought.",
+    "one-to-one": "One-to-one masking does not protect against a provider who knows how often items are bought.",
 }
 
 
@@ -75,7 +75,7 @@ def outbox(job: store.Job) -> str:
 def summary(stage: macros.Stage, job: store.Job) -> dict[str, Any]:
     spec = job.spec
     sent = stage.one(
-        "SELECT count(*) FILTER (fake) AS fake_baskets, coalesce(sum(len(items)), 0)::BIGINT AS entries FROM dbaudit_baskets"
+        "SELECT count(*) FILTER (fake) AS fake_baskets, sum(len(items))::BIGINT AS entries FROM dbaudit_baskets"
     )
     settings = {"padded": ["k"], "one-to-n": ["shared", "fakes", "extra"]}.get(spec["scheme"], [])
     plan = {name: spec[name] for name in ("baskets", "items", "min_count", "scheme", *settings)}

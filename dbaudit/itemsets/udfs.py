@@ -58,7 +58,8 @@ FUNCTIONS = {
     "dbaudit_split_kernel": Function(
         one_row(_split),
         [_ITEMSETS, "VARCHAR", "BOOLEAN", "BIGINT"],
-        "STRUCT(antecedent INTEGER[], consequent INTEGER[], count BIGINT, antecedent_count BIGINT, consequent_count BIGINT)[]",
+        "STRUCT(antecedent INTEGER[], consequent INTEGER[], count BIGINT,"
+        " antecedent_count BIGINT, consequent_count BIGINT)[]",
     ),
 }
 

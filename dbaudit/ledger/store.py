@@ -181,9 +181,12 @@ def opened(con: Connection | None, db: str | os.PathLike[str] | None, *, create:
         if not create:
             raise InputError(f"there is no ledger at {path}, so no job; name the right file with --db")
         # The file is made in a private folder, so it is never readable by others.
-        with outputs.aside(path, private=True) as draft, macros.translated(str(path)):
-            with duckdb.connect(draft, config=macros.OFFLINE) as new:
-                Ledger(new).install()
+        with (
+            outputs.aside(path, private=True) as draft,
+            macros.translated(str(path)),
+            duckdb.connect(draft, config=macros.OFFLINE) as new,
+        ):
+            Ledger(new).install()
     with macros.translated(str(path)):
         own = duckdb.connect(path)
     with own, macros.translated():

@@ -50,16 +50,16 @@ def outsource(
         plan = macros.call("dbaudit_plan_outliers", job, "source", data.columns, d=d, **exact)
         planned = store.Job(stage.keep("dbaudit_jobs", plan))
         real = stage.keep("dbaudit_rows", macros.call("dbaudit_tag", job, "source", data.id, data.columns))
-        rows = pa.concat_tables([real, _decoys(stage, planned, data)])
+        rows = pa.concat_tables([real, _decoys(stage, planned, real)])
         stage.put(dbaudit_rows=rows)
         facts = summary(stage, planned)
         return facts | {"folder": destination.release(stage, planned, {"dbaudit_rows": rows}, outbox(planned))}
 
 
-def _decoys(stage: macros.Stage, job: store.Job, data: points.Points) -> pa.Table:
+def _decoys(stage: macros.Stage, job: store.Job, real: pa.Table) -> pa.Table:
     candidates = stage.keep("candidates", macros.call("dbaudit_decoy_candidates", job.name))
     limits = stage.one(macros.call("dbaudit_decoy_limits", job.name))
-    index = Index(data.values, limits["d"], max(limits["floor"], 1))
+    index = Index(points.from_lists(real["vals"]), limits["d"], max(limits["floor"], 1))
     probes = points.from_lists(candidates["vals"])
     stage.put(counts=counting.far_counts(index, candidates["nonce"], probes, limits["floor"]))
     return stage.fetch(macros.call("dbaudit_confirm_decoys", job.name, "candidates", "counts"))

@@ -22,7 +22,7 @@ _LARGEST_INTEGER = 2.0**53  # from here on, different integers become the same f
 @dataclass(frozen=True)
 class Points:
     table: pa.Table  # the id column, then the mined columns
-    values: Floats  # a row of numbers for each row of the table
+    values: Floats  # a row for each row of the table, less any constant columns, which add nothing to a distance
     ascending: bool  # whether the ids are
 
     @property
@@ -104,24 +104,32 @@ def _floats(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
 def _matrix(table: pa.Table) -> Floats:
     names = table.column_names[1:]
     arrays = [_floats(column, name).to_numpy() for name, column in zip(names, table.columns[1:], strict=True)]
-    values = np.empty((table.num_rows, len(names)))
+    constant = [
+        bool(array[0] == array[-1] and abs(float(array[0])) < _LARGEST_INTEGER and np.all(array == array[0]))
+        for array in arrays
+    ]
+    kept = [at for at, same in enumerate(constant) if not same] or [0]
+    values = np.empty((table.num_rows, len(kept)))
 
     def fill(span: tuple[int, int]) -> bool:
         piece = values[slice(*span)]
-        for at, array in enumerate(arrays):
-            piece[:, at] = array[slice(*span)]
+        for place, at in enumerate(kept):
+            piece[:, place] = arrays[at][slice(*span)]
         return bool(piece.min() > -_LARGEST_INTEGER and piece.max() < _LARGEST_INTEGER)
 
-    if not all(threads.run(fill, threads.spans(table.num_rows, max((1 << 17) // len(names), 4096)))):
-        for at, name in enumerate(names):
-            integer = pa.types.is_integer(table[at + 1].type)
-            bad = np.flatnonzero(~(np.abs(values[:, at]) < (_LARGEST_INTEGER if integer else _LARGEST)))
-            if len(bad):
-                row, value = int(bad[0]), table[at + 1][int(bad[0])].as_py()
-                problem = "is NULL" if value is None else f"is {value}"
-                size = ", too large for an exact float64 distance" if np.isfinite(values[row, at]) else ""
-                raise InputError(f"column {name!r} {problem} in row {row + 1} (id {table[0][row].as_py()!r}){size}")
+    if not all(threads.run(fill, threads.spans(table.num_rows, max((1 << 17) // len(kept), 4096)))):
+        for place, at in enumerate(kept):
+            _require_in_range(table, at + 1, values[:, place])
     return values
+
+
+def _require_in_range(table: pa.Table, column: int, values: Floats) -> None:
+    largest = _LARGEST_INTEGER if pa.types.is_integer(table[column].type) else _LARGEST
+    if len(bad := np.flatnonzero(~(np.abs(values) < largest))):
+        row, name = int(bad[0]), table.column_names[column]
+        value = "NULL" if (cell := table[column][row].as_py()) is None else cell
+        size = ", too large for an exact float64 distance" if np.isfinite(values[row]) else ""
+        raise InputError(f"column {name!r} is {value} in row {row + 1} (id {table[0][row].as_py()!r}){size}")
 
 
 def from_lists(lists: pa.Array | pa.ChunkedArray) -> Floats:

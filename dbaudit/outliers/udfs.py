@@ -1,4 +1,4 @@
-"""The functions behind sql/outlier_kernels.sql. They stay at module level: DuckDB crashes on one that has been collected."""
+"""The functions behind sql/outlier_kernels.sql."""
 
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -74,10 +74,8 @@ def show_exposure(measured: dict[str, Any]) -> None:
     )
     for attack in measured["attacks"]:
         top = f"{attack['top']:.0%} of the {measured['top_items']} commonest, " if measured["top_items"] else ""
-        say(
-            f"{attack['attack']} ({attack['knows']}): {top}{attack['attacked']:.0%} of the {measured['attacked_items']} attacked",
-            2,
-        )
+        every = f"{attack['attacked']:.0%} of the {measured['attacked_items']} attacked"
+        say(f"{attack['attack']} ({attack['knows']}): {top}{every}", 2)
     say(f"These are floors: a better attack may do more. {measured['warning']}")
 
 

@@ -38,7 +38,7 @@ def keys_of(rules: Rules) -> Ints:
 
 def secret_keys(problem: Problem) -> Ints:
     """The keys of the secrets that are rules of the lattice."""
-    sides = [[sorted(secret.items) for secret in problem.secrets], [secret.antecedent for secret in problem.secrets]]
+    sides = [[sorted(s.items) for s in problem.secrets], [list(s.antecedent) for s in problem.secrets]]
     whole, antecedent = (lattices.rows_of(problem.lattice, sets.of_lists(side)) for side in sides)
     return (whole << 32 | antecedent)[(whole >= 0) & (antecedent >= 0)]
 
@@ -58,7 +58,9 @@ def _pins(problem: Problem, baskets: Sets, lengths: Ints, singles: list[int]) ->
     if problem.keep_baskets and singles:
         secret_items = np.bincount(baskets.owners()[np.isin(baskets.items, singles)], minlength=baskets.size)
         at_risk = np.flatnonzero(secret_items == lengths)
-        kept = pins.assign([sorted(baskets.at(basket).tolist()) for basket in at_risk], problem.hidden.min_count - 1)
+        kept = pins.assign(
+            [sorted(baskets.at(basket).tolist()) for basket in at_risk.tolist()], problem.hidden.min_count - 1
+        )
         if isinstance(kept, int):
             raise InputError(
                 f"hiding the item {problem.data.names[kept].as_py()!r} would make baskets vanish, which shifts the "

@@ -1,4 +1,4 @@
-"""The rules and itemsets to be hidden. A name that is not an item is an error: a typo must not leave a secret exposed."""
+"""The rules and itemsets to be hidden. An unknown name is an error: a typo must not leave a secret exposed."""
 
 import csv
 import difflib

@@ -123,6 +123,12 @@ def test_rounded_supports_pass_and_still_catch_a_miscount(check, written, scale)
         )
 
 
+@pytest.mark.parametrize("figure", [float("nan"), float("inf"), None, -0.5])
+def test_a_support_that_is_no_share_is_a_wrong_count(check, figure):
+    answer = baskets_of([[1], [2], [1, 2]]).append_column("support", [[0.75, 0.25, figure]])
+    assert check("itemsets", baskets_of([[1], [1], [1, 2], []]), answer, min_count=1)[0] == {"wrong_count": 1}
+
+
 def test_percent_or_count_is_a_question_and_no_accusation():
     baskets = baskets_of([[1, 2]] * 10 + [[1]] * 10 + [[]] * 30)
     Path("answer.txt").write_text("1 (40)\n2 (20)\n1 2 (20)\n (100)\n")

@@ -114,7 +114,8 @@ def test_the_one_to_n_transformation_is_valid_and_complete(mapping):
     con.register("draws", baskets_of(map(list, powerset(tokens)), pa.int32()))
     for basket in powerset(range(len(mapping))):
         made = con.sql(
-            f"SELECT dbaudit_transform(dbaudit_image({sorted(basket)}::INT[], l), d.items, l) FROM draws d, dbaudit_item_lists('j') l"
+            f"SELECT dbaudit_transform(dbaudit_image({sorted(basket)}::INT[], l), d.items, l)"
+            " FROM draws d, dbaudit_item_lists('j') l"
         ).fetchall()
         valid = {
             tuple(sorted(sent))
@@ -150,7 +151,7 @@ def test_no_name_id_order_or_rank_leaves(scheme):
 
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_a_blow_up_is_refused_before_anything_is_written(scheme):
-    with pytest.raises(dbaudit.InputError, match="limit of 20,?000,?000"):
+    with pytest.raises(dbaudit.InputError, match=r"limit of 20,?000,?000"):
         dbaudit.itemsets.outsource(baskets_of([list(range(40))]), min_count=1, scheme=scheme, job="job", output="out")
     assert leftovers() == []
 

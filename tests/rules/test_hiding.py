@@ -204,9 +204,11 @@ def test_the_macro_hides_as_python_does(columns):
     grouped = "SELECT list(item ORDER BY item) AS items, 1 AS quantity FROM long GROUP BY basket ORDER BY basket"
     con.execute(f"CREATE TABLE sales AS {grouped if 'NULL' in columns else 'FROM long'}")
     con.execute(
-        "CREATE TABLE secrets AS SELECT ['bread'] AS antecedent, ['butter'] AS consequent UNION ALL SELECT [], ['beer', 'crisps']"
+        "CREATE TABLE secrets AS"
+        " FROM (VALUES (['bread'], ['butter']), ([], ['beer', 'crisps'])) t(antecedent, consequent)"
     )
-    call = f"FROM dbaudit_hide('sales', {columns}, 'secrets', min_support := 0.03, min_confidence := 0.5, steps := 300000, keep := ['quantity'])"
+    options = "min_support := 0.03, min_confidence := 0.5, steps := 300000, keep := ['quantity']"
+    call = f"FROM dbaudit_hide('sales', {columns}, 'secrets', {options})"
     expected = dbaudit.rules.hide("sales", "secrets", con=con, keep=["quantity"], **SALES_JOB).table
     assert con.sql(call).to_arrow_table().to_pylist() == expected.to_pylist()
     con.execute("INSERT INTO secrets VALUES (['braed'], ['milk'])")

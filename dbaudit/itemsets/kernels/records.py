@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dbaudit.arrays import Int32s, Ints, Words
-from dbaudit.jit import kernel, step
 from dbaudit.itemsets.kernels.sets import sort_run
+from dbaudit.jit import kernel, step
 
 ALL, CLOSED, MAXIMAL = range(3)
 DONE, NO_ROOM, STOPPED = range(3)  # how a search ends

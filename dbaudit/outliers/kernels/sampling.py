@@ -108,6 +108,7 @@ def _worthwhile_looks(index: Index, sample: Sample, claims: _Claims, taken: int)
     """How many looks in all make the rest of the audit cheapest, judging by a few of the open rows."""
     pilot = claims.only(np.linspace(0, len(claims.places) - 1, _PILOT).astype(np.int64))
     work = index.settle(pilot.places)[1]
+    usual = work.mean()
     best, cheapest, spent = taken, 0.8 * work.sum(), 0.0  # sampling must promise a clear gain
     for look in range(taken, len(sample.ends) - 1):
         stretch = sample.ends[look + 1] - sample.ends[look]
@@ -118,7 +119,8 @@ def _worthwhile_looks(index: Index, sample: Sample, claims: _Claims, taken: int)
         pilot, work = pilot.only(left), work[left]
         if spent + work.sum() < cheapest:
             best, cheapest = look + 1, spent + work.sum()
-    return best
+    # Rows that sampling leaves cost the index at least as much as these did, so short looks need no further pilot.
+    return best if best == taken else max(best, bisect_left(sample.ends, usual / 4) - 1)
 
 
 def disputed(index: Index, claimed: Bools, risk: float, asked: Bools | None = None) -> Ints:

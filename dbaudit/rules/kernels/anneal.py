@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbaudit import progress
-from dbaudit.arrays import Bools, Floats, Int32s, Ints, int64
+from dbaudit.arrays import Bools, Floats, Int32s, Ints, boolean, int64
 from dbaudit.itemsets.kernels.sets import Sets
 from dbaudit.jit import inlined, kernel, step
 from dbaudit.rules.kernels import board as b
@@ -166,7 +166,7 @@ def _price(board: Board, search: Search, basket: int, item: int) -> float:
     """What deleting an item from the open basket would cost, for each deletion that it spares the secrets."""
     size, weight = b.collect(board, basket, item), board.weights[basket]
     _mark(board, search, size, -weight)
-    price = _reprice(search, np.bool_(False)) + 0.003 * weight
+    price = _reprice(search, boolean(False)) + 0.003 * weight
     for found in range(size):
         search.heights[board.touched[found, 0]] += weight
     relief = max(b.tally(board, item, -weight), 0.3)
@@ -181,7 +181,7 @@ def _weaken(board: Board, search: Search, secret: int, way: int, tries: int) -> 
     start, length = board.secrets.starts[secret], board.secrets.starts[secret + 1] - board.secrets.starts[secret]
     best, least, tried, draws, at = -1, np.inf, 0, 0, 0
     if tries > 1:
-        _reprice(search, np.bool_(True))
+        _reprice(search, boolean(True))
     while best < 0 or (tried < tries and draws < 8 * tries):
         # Baskets that are short, or have lost items already, are the likeliest to be harmless.
         draws += 1
@@ -215,7 +215,7 @@ def _mend(board: Board, search: Search, tries: int, by_way: bool) -> None:
                 exposed = True
                 _weaken(board, search, secret, search.ways[secret] if by_way else int64(_ANY), tries)
         search.totals[STEPS] += secrets
-    _reprice(search, np.bool_(True))
+    _reprice(search, boolean(True))
 
 
 @step
@@ -262,7 +262,7 @@ def _change_ways(board: Board, search: Search) -> None:
 def _start(board: Board, search: Search) -> None:
     for rule in range(len(search.costs)):
         search.costs[rule] = _cost(search, rule)
-    _mend(board, search, int64(_TRIES), np.bool_(True))
+    _mend(board, search, int64(_TRIES), boolean(True))
     search.totals[RECORD] = np.inf
     _note(board, search)
 
@@ -272,7 +272,7 @@ def _return_to_best(board: Board, search: Search) -> None:
     for entry in range(len(search.best)):
         if board.gone[entry] != search.best[entry]:
             _flip(board, search, entry, False)
-    _reprice(search, np.bool_(True))
+    _reprice(search, boolean(True))
 
 
 @kernel
@@ -300,6 +300,6 @@ def _anneal(board: Board, search: Search, large: bool, heat: float, until: float
         if _score(search) - before > -heat * np.log((_random(search, int64(1 << 30)) + 1) / (1 << 30)):
             for at in range(int64(search.totals[LOGGED]) - 1, -1, -1):
                 _flip(board, search, search.log[at], False)
-            _reprice(search, np.bool_(True))
+            _reprice(search, boolean(True))
             for secret in range(len(ways)):
                 search.ways[secret] = ways[secret]

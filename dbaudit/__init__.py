@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from dbaudit.errors import AnswerRejected, Error, InputError, UnfinishedError
 
 if TYPE_CHECKING:
-    from dbaudit import itemsets, jobs, outliers, rules
+    from dbaudit import itemsets, jobs, outliers, progress, rules
     from dbaudit.exchange import answer, verify
     from dbaudit.hosting import install, register
 
@@ -21,6 +21,7 @@ __all__ = [
     "itemsets",
     "jobs",
     "outliers",
+    "progress",
     "register",
     "rules",
     "verify",

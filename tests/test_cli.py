@@ -68,6 +68,12 @@ def test_an_unknown_job_creates_no_ledger(cli):
     assert leftovers() == []
 
 
+def test_a_data_file_is_no_ledger(cli):
+    Path("data.csv").write_text("a\n1\n")
+    done = cli("outliers", "outsource", READINGS, *JOB, "--job", "j", "-o", "out", "--db", "data.csv")
+    assert (done.returncode, leftovers()) == (2, ["data.csv"])
+
+
 def test_values_leave_only_when_chosen(cli):
     done = cli("outliers", "outsource", READINGS, "--p", 0.9, "--d", 5, "--job", "j", "-o", "out")
     assert (done.returncode, "--all-columns" in done.stderr) == (2, True)

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from dbaudit import macros
 from dbaudit.errors import InputError
-from dbaudit.io import outputs
+from dbaudit.io import databases, outputs
 from dbaudit.io.sources import Connection, Source
 from dbaudit.report.audit import Report
 
@@ -187,6 +187,8 @@ def opened(con: Connection | None, db: str | os.PathLike[str] | None, *, create:
             duckdb.connect(draft, config=macros.OFFLINE) as new,
         ):
             Ledger(new).install()
+    if path.is_dir() or databases.engine_of(path) != "duckdb":  # DuckDB would open a CSV as a database in memory
+        raise InputError(f"{path} is not a DuckDB database, so it cannot be a ledger")
     with macros.translated(str(path)):
         own = duckdb.connect(path)
     with own, macros.translated():

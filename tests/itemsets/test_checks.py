@@ -87,7 +87,7 @@ def test_likely_causes(check):
 
 
 def test_rules(check):
-    sales, options = read_form(SALES).table, {"min_count": 6, "min_confidence": 0.5}
+    sales, options = read_form(SALES).table, {"min_count": 6, "min_confidence": 0.3}
     right = dbaudit.rules.mine(sales, **options)
 
     def found(answer):
@@ -102,7 +102,7 @@ def test_rules(check):
     assert found(right[1:])[0] == {"missing": 1}
     assert found(nudged("count", 1))[0] == {"wrong_count": 1}
     assert found(nudged("confidence", 1e-4))[0] == found(nudged("lift", 1e-4))[0] == {"wrong_measure": 1}
-    assert set(found(dbaudit.rules.mine(sales, min_count=5, min_confidence=0.45))[0]) == {
+    assert set(found(dbaudit.rules.mine(sales, min_count=5, min_confidence=0.25))[0]) == {
         "not_frequent",
         "not_confident",
     }

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from dbaudit import itemsets, jobs, outliers, progress, rules
     from dbaudit.exchange import answer, verify
     from dbaudit.hosting import install, register
+    from dbaudit.io.targets import save
 
 __version__ = "0.1.0"
 __all__ = [
@@ -24,10 +25,11 @@ __all__ = [
     "progress",
     "register",
     "rules",
+    "save",
     "verify",
 ]
 
-_HOMES = {"answer": "exchange", "verify": "exchange", "install": "hosting", "register": "hosting"}
+_HOMES = {"answer": "exchange", "verify": "exchange", "install": "hosting", "register": "hosting", "save": "io.targets"}
 
 
 def __getattr__(name: str) -> Any:

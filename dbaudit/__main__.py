@@ -2,6 +2,7 @@
 
 import gc
 import io
+import logging
 import sys
 
 
@@ -18,6 +19,8 @@ def main() -> None:
     gc.set_threshold(1_000_000)  # or the collector would scan the modules again and again as they load
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    logging.basicConfig(format="dbaudit: %(message)s")
+    logging.getLogger("dbaudit").setLevel(logging.INFO)
     from dbaudit.cli.main import run
 
     try:

@@ -36,8 +36,9 @@ def verify(
     risk: float = 1e-9,
     min_confidence: thresholds.Share | None = None,
     support_as: str | None = None,
+    record: bool = True,
 ) -> Report:
-    """Audit a provider's answer and record the verdict. The report's `result` is the owner's result.
+    """Audit a provider's answer and, if `record`, keep the verdict. The report's `result` is the owner's result.
 
     A wrong answer raises AnswerRejected, whose report has no result unless `repair` asks for the corrected one.
     `level` and `risk` are for outliers; itemsets are always checked exactly, and `min_confidence` makes them rules.
@@ -54,5 +55,6 @@ def verify(
             raise InputError(f"--min-confidence is for itemset jobs, and {job!r} is an outlier job")
         if min_confidence is not None and report.result is not None:
             report = replace(report, result=rules.from_itemsets(report.result, min_confidence=min_confidence))
-        ledger.record(report)
+        if record:
+            ledger.record(report)
     return report.or_raise(keep_result=repair)

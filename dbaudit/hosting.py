@@ -1,4 +1,4 @@
-"""Puts dbaudit into a DuckDB database: stored for the stock shell, or with kernels for one connection."""
+"""Puts dbaudit into a database: stored for the stock shell, or with kernels for one connection."""
 
 import os
 
@@ -10,7 +10,7 @@ from dbaudit.ledger import store
 
 
 def install(database: str | os.PathLike[str] | Connection) -> None:
-    """Store the macros, the ledger's tables and a secret key in a DuckDB database, creating the file if need be.
+    """Store the macros, the ledger's tables and a secret key in a database, creating the file if need be.
 
     Whoever can read the database can read its jobs' secrets. Installing again updates the macros and keeps the rest.
     """
@@ -19,19 +19,27 @@ def install(database: str | os.PathLike[str] | Connection) -> None:
         ledger.install()
 
 
-def register(con: duckdb.DuckDBPyConnection) -> None:
+def register(con: Connection) -> None:
     """Give this connection the macros, with Numba kernels doing their counting. Nothing is stored.
 
-    The macros for jobs also need a ledger, which `install` makes.
+    The macros for jobs also need a ledger, which `install` makes. A SQLite connection gets functions instead.
     """
+    if not isinstance(con, duckdb.DuckDBPyConnection):
+        from dbaudit import sqlite_functions
+
+        sqlite_functions.register(con)
+        return
     from dbaudit import udfs
+    from dbaudit.itemsets import attacks
     from dbaudit.itemsets import udfs as itemset_udfs
     from dbaudit.outliers import udfs as outlier_udfs
     from dbaudit.rules import udfs as rule_udfs
 
-    with macros.translated():
+    with udfs.LOCK, macros.translated():
         with_ledger = macros.WITH_LEDGER if store.Ledger(con).exists() else ()
         con.execute(macros.script([*macros.STANDALONE, *with_ledger], temporary=True))
-    udfs.attach(con, outlier_udfs.FUNCTIONS, "outlier_kernels")
-    udfs.attach(con, itemset_udfs.FUNCTIONS, "itemset_kernels")
-    udfs.attach(con, rule_udfs.FUNCTIONS, "hiding")
+        udfs.attach(con, outlier_udfs.FUNCTIONS, "outlier_kernels")
+        udfs.attach(con, itemset_udfs.FUNCTIONS, "itemset_kernels")
+        udfs.attach(con, rule_udfs.FUNCTIONS, "hiding")
+        if with_ledger:
+            udfs.attach(con, attacks.FUNCTIONS, "exposure")

@@ -1,9 +1,11 @@
 """The one way kernels are compiled: cached on disk, and free of the GIL so that plain threads run them."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import intrinsic as _intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -12,9 +14,29 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says once why the first run is slow."""
+
+    said = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith("dbaudit."):
+            self.said = True
+            logging.getLogger("dbaudit").info("compiling kernels for this machine; later runs will not wait for it")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
+
+
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls."""
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    """Compile a function that Python calls. The cache is beside the code or, if that is read-only, the user's."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # neither can be written
+        return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
 def step(function: Function) -> Function:

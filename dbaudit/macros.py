@@ -7,6 +7,7 @@ caller's transaction, and nothing is left behind.
 import os
 import re
 import secrets
+import sqlite3
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
@@ -25,7 +26,7 @@ from dbaudit.errors import InputError, UnfinishedError
 STANDALONE = (
     *("basics", "keys"),
     *("points", "outlier_counts", "outliers", "outlier_findings", "outlier_checks"),
-    *("baskets", "itemset_counts", "itemsets", "itemset_findings", "itemset_checks"),
+    *("baskets", "itemset_counts", "itemsets", "itemset_findings", "itemset_checks", "catalogue"),
 )
 WITH_LEDGER = (
     "jobs",
@@ -73,7 +74,7 @@ def call(macro: str, *args: object, **named: object) -> str:
 
 @contextmanager
 def translated(subject: str = "") -> Iterator[None]:
-    """Turn DuckDB's errors into dbaudit's, one line long and without the SQL."""
+    """Turn an engine's errors into dbaudit's, one line long and without the SQL."""
     try:
         yield
     except duckdb.InterruptException:
@@ -84,6 +85,10 @@ def translated(subject: str = "") -> Iterator[None]:
         unfinished = isinstance(error, duckdb.OperationalError | duckdb.InternalError | duckdb.FatalException)
         kind = UnfinishedError if unfinished and "not a valid DuckDB" not in line else InputError
         raise kind(f"{subject}: {line}" if subject else line) from error
+    except sqlite3.Error as error:
+        code = getattr(error, "sqlite_errorname", "")
+        unfinished = code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN"))
+        raise (UnfinishedError if unfinished else InputError)(f"{subject or 'SQLite'}: {error}") from error
 
 
 @cache

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from dbaudit import macros
 
-_attaching = threading.Lock()
+LOCK = threading.RLock()
 
 
 class Function(NamedTuple):
@@ -37,7 +37,7 @@ def one_row(function: Callable[..., pa.Array]) -> Callable[..., pa.Array]:
 
 def attach(con: duckdb.DuckDBPyConnection, functions: dict[str, Function], script: str) -> None:
     """Create the functions, and the temporary macros in `script` that call them."""
-    with _attaching, macros.translated():
+    with LOCK, macros.translated():
         query = "SELECT function_name FROM duckdb_functions() WHERE function_name LIKE 'dbaudit%kernel'"
         known = {name for (name,) in con.execute(query).fetchall()}
         for name, (body, parameters, result) in functions.items():

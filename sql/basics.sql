@@ -26,3 +26,10 @@ CREATE OR REPLACE MACRO dbaudit_at_least(share, total) AS
 -- "1 row", "1,200 rows".
 CREATE OR REPLACE MACRO dbaudit_plural(amount, noun) AS
     format('{:,} {}{}', amount::BIGINT, noun, CASE WHEN amount = 1 THEN '' ELSE 's' END);
+
+-- One row, if the relation `findings` is empty. Otherwise an error that lists them.
+CREATE OR REPLACE MACRO dbaudit_assert(findings) AS TABLE
+    SELECT dbaudit_require(
+        count(*) = 0, 'the answer is rejected: ' || string_agg(f.code || ' (' || f.count || ')', ', ' ORDER BY f.code)
+    ) AS accepted
+    FROM query_table(findings) f;

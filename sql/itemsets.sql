@@ -18,15 +18,18 @@ CREATE OR REPLACE MACRO dbaudit_bar(min_confidence, single, most) AS TABLE
     SELECT min_confidence::VARCHAR AS confidence, single::BOOLEAN AS single, most::BIGINT AS most
     WHERE dbaudit_require(min_confidence::DOUBLE BETWEEN 0 AND 1, 'min_confidence must be at least 0 and at most 1');
 
--- The rules, in codes, with their measures.
-CREATE OR REPLACE MACRO dbaudit_coded_rules(coded, goal, bar) AS TABLE
-    WITH _itemsets AS MATERIALIZED (FROM dbaudit_frequent(coded, goal))
+-- The rules of `frequent`, in codes, with their measures. Of `goal`, only the total is used.
+CREATE OR REPLACE MACRO dbaudit_measured_rules(frequent, goal, bar) AS TABLE
     SELECT r.antecedent, r.consequent, r.count, r.count / g.total AS support, r.count / r.antecedent_count AS confidence,
            (r.count / r.antecedent_count) / (r.consequent_count / g.total) AS lift,
            r.count / g.total - r.antecedent_count / g.total * (r.consequent_count / g.total) AS leverage,
            CASE WHEN r.count = r.antecedent_count THEN 'inf'::DOUBLE
                 ELSE (1 - r.consequent_count / g.total) / (1 - r.count / r.antecedent_count) END AS conviction
-    FROM dbaudit_split('_itemsets', bar) r, query_table(goal) g;
+    FROM dbaudit_split(frequent, bar) r, query_table(goal) g;
+
+CREATE OR REPLACE MACRO dbaudit_coded_rules(coded, goal, bar) AS TABLE
+    WITH _itemsets AS MATERIALIZED (FROM dbaudit_frequent(coded, goal))
+    FROM dbaudit_measured_rules('_itemsets', goal, bar);
 
 -- (antecedent, consequent, count, support, confidence, lift, leverage, conviction), surest first.
 CREATE OR REPLACE MACRO dbaudit_rules(
@@ -40,4 +43,23 @@ CREATE OR REPLACE MACRO dbaudit_rules(
          _bar AS MATERIALIZED (FROM dbaudit_bar(min_confidence, single_consequent, max_results))
     SELECT r.* REPLACE (dbaudit_decode(r.antecedent, b.items) AS antecedent, dbaudit_decode(r.consequent, b.items) AS consequent)
     FROM dbaudit_coded_rules('_coded', '_goal', '_bar') r, dbaudit_codebook('_names') b
+    ORDER BY r.confidence DESC, r.count DESC;
+
+-- The same, from `itemsets`: a whole result (items, count, support) of dbaudit_itemsets or dbaudit_recover_itemsets.
+CREATE OR REPLACE MACRO dbaudit_rules_from_itemsets(itemsets, min_confidence, single_consequent := false) AS TABLE
+    WITH _given AS MATERIALIZED (SELECT row_number() OVER () AS line, i.items, i.count, i.support FROM query_table(itemsets) i),
+         _entries AS MATERIALIZED (SELECT line AS basket, unnest(items) AS item FROM _given),
+         _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
+         _frequent AS MATERIALIZED (
+             SELECT list_sort(list(n.code)) AS items, any_value(g.count)::BIGINT AS count
+             FROM _entries e JOIN _names n USING (item) JOIN _given g ON g.line = e.basket GROUP BY e.basket),
+         _total AS MATERIALIZED (
+             SELECT (SELECT round(max(count) / max(support)) FROM _given) AS total
+             FROM (SELECT list_filter(items, lambda c: c <> gone) AS items
+                   FROM (SELECT items, unnest(items) AS gone FROM _frequent WHERE len(items) > 1)) ANTI JOIN _frequent USING (items)
+             HAVING dbaudit_require(count(*) = 0, 'rules need all the frequent itemsets, not just the closed or maximal ones')),
+         _whole AS MATERIALIZED (SELECT f.* FROM _frequent f, _total t WHERE t.total > 0),
+         _bar AS MATERIALIZED (FROM dbaudit_bar(min_confidence, single_consequent, 20000000))
+    SELECT r.* REPLACE (dbaudit_decode(r.antecedent, b.items) AS antecedent, dbaudit_decode(r.consequent, b.items) AS consequent)
+    FROM dbaudit_measured_rules('_whole', '_total', '_bar') r, dbaudit_codebook('_names') b
     ORDER BY r.confidence DESC, r.count DESC;

@@ -41,9 +41,8 @@ CREATE OR REPLACE MACRO dbaudit_verdict(job_name, findings, level := 'sampled') 
                     '{}')::VARCHAR AS findings
     FROM dbaudit_job(job_name) LEFT JOIN query_table(findings) f ON true;
 
--- One row, if the relation `findings` is empty. Otherwise an error that lists them.
-CREATE OR REPLACE MACRO dbaudit_assert(findings) AS TABLE
-    SELECT dbaudit_require(
-        count(*) = 0, 'the answer is rejected: ' || string_agg(f.code || ' (' || f.count || ')', ', ' ORDER BY f.code)
-    ) AS accepted
-    FROM query_table(findings) f;
+-- (name, task, created, status): accepted once any answer has been, else rejected or pending.
+CREATE OR REPLACE MACRO dbaudit_job_list() AS TABLE
+    SELECT j.name, j.task, date_trunc('second', j.created) AS created,
+           coalesce((SELECT min(v.verdict) FROM dbaudit_verdicts v WHERE v.job = j.name), 'pending') AS status
+    FROM dbaudit_jobs j ORDER BY j.created;

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from samples import ROOT, as_dict
 
 import dbaudit
 from dbaudit.cli.main import app
+from dbaudit.io import sources
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -77,3 +79,11 @@ def test_the_groceries_round_trip_in_the_stock_shell(data):
     through_python = run_in_stock_shell("groceries", "spring")
     expected = as_dict(dbaudit.itemsets.mine("groceries.csv", format="baskets", min_support=0.01))
     assert as_dict(pq.read_table("itemsets.parquet")) == as_dict(through_python) == expected
+
+
+@pytest.mark.parametrize(("engine", "database"), [("duckdb", "warehouse.duckdb"), ("sqlite", "shop.sqlite")])
+def test_the_example_pipelines(engine, database):
+    shutil.copytree(ROOT / "fixtures", "fixtures")
+    runpy.run_path(ROOT / "docs" / "examples" / f"pipeline_{engine}.py")
+    assert len(sources.read(database, "flagged")) > 5
+    assert dbaudit.jobs.overview(db=database)["status"].to_pylist() == ["accepted"]

@@ -2,6 +2,7 @@ import gzip
 import sqlite3
 from pathlib import Path
 
+import openpyxl
 import pyarrow as pa
 import pytest
 
@@ -51,6 +52,24 @@ def test_other_formats():
     assert dbaudit.outliers.mine("in.db", p=0.6, d=5).to_pylist() == EXPECTED
 
 
+def test_a_workbook():
+    book = openpyxl.Workbook()
+    for row in (["Readings"], [], ["id", "x", "y"], ["a", 0.5, 1], [], ["b", 0.25, 2], ["c", 1234.5, 3]):
+        book.active.append(row)
+    book.save("in.xlsx")
+    assert dbaudit.outliers.mine("in.xlsx", p=0.6, d=5).to_pylist() == EXPECTED
+    book.create_sheet("notes").append(["a note"])
+    book.save("in.xlsx")
+    with pytest.raises(dbaudit.InputError, match="--table"):
+        dbaudit.outliers.mine("in.xlsx", p=0.6, d=5)
+    assert dbaudit.outliers.mine("in.xlsx", p=0.6, d=5, table="Sheet").to_pylist() == EXPECTED
+
+
+@pytest.mark.parametrize(("decimal", "value"), [(".", 9.234), (",", 9234)])
+def test_an_option_settles_a_doubtful_decimal_mark(decimal, value):
+    assert mine("id;x\n1;0\n2;0\n3;9.234\n", decimal=decimal) == [{"id": 3, "x": value}]
+
+
 def test_headers_match_in_any_case():
     assert mine(" ID ,X\n1,0\n2,0\n3,9\n", columns=["x"]) == [{"ID": 3, "X": 9}]
 
@@ -71,7 +90,7 @@ def test_a_late_decimal_is_not_rounded():
         ("1,2\n3,4\n", "header"),
         ("id,x\n1,2\n2,3,4\n3,4\n", "has 3 fields"),
         ("id,x\n1,2\n2,n/a\n", "'n/a' in row 2"),
-        ("id;x\n1;1.234\n2;5\n", "decimals or thousands"),
+        ("id;x\n1;1.234\n2;5\n", "decimals or thousands.*--decimal"),
         ("id,x,X \n1,2,3\n", "named once|called"),
         ("id,x\n1,2\n2,3\nTotal,5\n", "looks like a total"),
         ("x,y\n1,2\n", "--id or --row-numbers"),

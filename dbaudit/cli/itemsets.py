@@ -16,17 +16,18 @@ def mine(
     source: o.Source, min_support: b.MinSupport = None, min_count: b.MinCount = None, kind: b.Kind = "all",
     max_length: b.MaxLength = None, limit: b.Limit = b.LIMIT, basket: b.Basket = None, item: b.Item = None,
     format: b.Format = None, blank_lines: b.BlankLines = None, table: o.Table = None, output: o.Output = None,
+    output_table: o.OutputTable = "result",
     force: o.Force = False, json: o.Json = False,
 ) -> None:  # fmt: skip
     """Find the frequent itemsets, commonest first."""
     from dbaudit.cli import presenting
 
-    presenting.check_output(output, force, source)
+    target = presenting.target(output, output_table, force, source)
     found = dbaudit.itemsets.mine(
         source, min_support=min_support, min_count=min_count, kind=kind, max_length=max_length, limit=limit,
         basket=basket, item=item, format=format, blank_lines=blank_lines, table=table,
     )  # fmt: skip
-    presenting.result(found.sort_by([("count", "descending")]), "itemsets", output, json)
+    presenting.result(found.sort_by([("count", "descending")]), "itemsets", target, json)
 
 
 @app.command()
@@ -34,7 +35,8 @@ def check(
     source: o.Source, answer: o.Answer, min_support: b.MinSupport = None, min_count: b.MinCount = None,
     kind: b.Kind = "all", max_length: b.MaxLength = None, limit: b.Limit = b.LIMIT, support_as: b.SupportAs = None,
     item_ids: b.ItemIds = None, basket: b.Basket = None, item: b.Item = None, format: b.Format = None,
-    blank_lines: b.BlankLines = None, table: o.Table = None, answer_table: o.AnswerTable = None, json: o.Json = False,
+    blank_lines: b.BlankLines = None, table: o.Table = None, answer_table: o.AnswerTable = None,
+    report: o.Page = None, force: o.Force = False, json: o.Json = False,
 ) -> None:  # fmt: skip
     """Audit anybody's itemsets, with certainty."""
     from dbaudit.cli import presenting
@@ -46,6 +48,7 @@ def check(
             basket=basket, item=item, format=format, blank_lines=blank_lines, table=table,
         ),
         json,
+        presenting.page(report, force, [source, answer]),
     )  # fmt: skip
 
 
@@ -79,12 +82,17 @@ def exposure(
     known: Annotated[float, Option(help="The share of frequent items and pairs that the provider knows.")] = 1.0,
     noise: Annotated[float, Option(help="How far off, relatively, the supports it knows may be.")] = 0.1,
     seed: o.Seed = 0,
+    report: o.Page = None,
+    force: o.Force = False,
     db: o.Db = o.LEDGER,
     json: o.Json = False,
 ) -> None:
     """Measure how many of a job's items a provider with background knowledge would re-identify."""
     from dbaudit.cli import presenting
-    from dbaudit.report import terminal
+    from dbaudit.report import pages, terminal
 
+    page = presenting.page(report, force, [db])
     measured = dbaudit.itemsets.exposure(job, known=known, noise=noise, seed=seed, db=db)
+    if page:
+        page.write(measured, lambda digests: pages.exposure(measured, digests))
     (presenting.print_json if json else terminal.show_exposure)(measured)

@@ -37,14 +37,15 @@ def main(version: Annotated[bool, Option("--version", callback=_version, help="P
 def answer(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="The job folder that the owner sent.")],
     output: o.Output = None,
+    output_table: o.OutputTable = "result",
     force: o.Force = False,
     json: o.Json = False,
 ) -> None:
     """As the provider: mine a job folder and write the answer."""
     from dbaudit.cli import presenting
 
-    presenting.check_output(output, force, folder / "data.parquet", folder / "request.json")
-    presenting.result(dbaudit.answer(folder), "rows", output, json)
+    target = presenting.target(output, output_table, force, folder / "data.parquet", folder / "request.json")
+    presenting.result(dbaudit.answer(folder), "rows", target, json)
 
 
 @app.command()
@@ -52,10 +53,13 @@ def verify(
     job: o.JobName,
     answer: o.Answer,
     output: o.Output = None,
+    output_table: o.OutputTable = "result",
     level: Annotated[str, Option(metavar="decoys|sampled|exact", help="How much to prove of outliers.")] = "sampled",
     risk: o.Risk = 1e-9,
     repair: Annotated[bool, Option("--repair", help="Write the exact result even if the answer is wrong.")] = False,
     min_confidence: Annotated[str | None, Option(metavar="SHARE", help="Turn an itemset result into rules.")] = None,
+    report: o.Page = None,
+    provider_report: Annotated[Path | None, Option(help="Write a page that is safe to send in a dispute.")] = None,
     support_as: baskets.SupportAs = None,
     answer_table: o.AnswerTable = None,
     db: o.Db = o.LEDGER,
@@ -65,24 +69,40 @@ def verify(
     """As the owner: audit a provider's answer and recover the result."""
     from dbaudit.cli import presenting
 
-    presenting.check_output(output, force, answer, db)
+    if provider_report and level == "decoys":
+        raise dbaudit.InputError("at level decoys every finding is a decoy, which --provider-report would give away")
     presenting.audit(
         lambda: dbaudit.verify(
             job, answer, db=db, answer_table=answer_table, level=level, risk=risk, repair=repair,
             min_confidence=min_confidence, support_as=support_as,
         ),
         json,
-        output,
+        presenting.page(report, force, [answer], db, output),
+        presenting.target(output, output_table, force, answer, db),
+        presenting.page(provider_report, force, [], answer, db, output, report),
     )  # fmt: skip
 
 
 @app.command()
-def install(database: Annotated[Path, Argument(metavar="DATABASE", help="A DuckDB file, new or not.")]) -> None:
+def install(
+    database: Annotated[Path, Argument(metavar="DATABASE", help="A DuckDB or SQLite file, new or not.")],
+) -> None:
     """Store the macros, a ledger and a key in a DuckDB file, for use from any DuckDB shell."""
     from dbaudit.report import terminal
 
     dbaudit.install(database)
     terminal.say(f"Installed in {database}. Whoever can read this file holds its key and its jobs' secrets.")
+
+
+@app.command()
+def shell(
+    database: Annotated[Path | None, Argument(metavar="[DATABASE]", help="A DuckDB file; by default, memory.")] = None,
+    command: Annotated[str | None, Option("--command", "-c", help="Run this SQL and exit.")] = None,
+) -> None:
+    """Open a DuckDB prompt with the kernels registered, or run the SQL on stdin."""
+    from dbaudit.cli.shell import start
+
+    start(database, command)
 
 
 @app.command()

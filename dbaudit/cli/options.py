@@ -12,8 +12,11 @@ JobName = Annotated[str, Argument(metavar="JOB", help="The job's name in the led
 Table = Annotated[str | None, Option(help="The source's table, in a database file.")]
 AnswerTable = Annotated[str | None, Option(help="The answer's table, in a database file.")]
 Output = Annotated[
-    Path | None, Option("--output", "-o", help="Write the result here: .parquet, .csv, .tsv, .json or .jsonl.")
+    Path | None,
+    Option("--output", "-o", help="Write the result here: .parquet, .csv, .tsv, .json, .jsonl or a database."),
 ]
+OutputTable = Annotated[str, Option(help="The table to write, if the output is a database.")]
+Page = Annotated[Path | None, Option("--report", help="Write a private report here: .html or .json.")]
 Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Db = Annotated[Path, Option(help="The ledger. Whoever can read it holds the jobs' secrets.")]

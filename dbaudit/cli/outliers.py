@@ -14,6 +14,7 @@ D = Annotated[float, Option("--d", help="Rows farther apart than this are far.")
 Id = Annotated[str | None, Option("--id", help="The column that identifies a row.", show_default="id")]
 RowNumbers = Annotated[bool, Option("--row-numbers", help="Identify rows by their number, from 1, in a column `row`.")]
 Columns = Annotated[str | None, Option(metavar="A,B", help="The columns to mine.")]
+Decimal = Annotated[str | None, Option(metavar=".|,", help="A text file's decimal mark, where it is in doubt.")]
 Exclude = Annotated[str | None, Option(metavar="A,B", help="Columns not to mine.")]
 
 
@@ -26,20 +27,22 @@ def mine(
     row_numbers: RowNumbers = False,
     columns: Columns = None,
     exclude: Exclude = None,
+    decimal: Decimal = None,
     table: o.Table = None,
     output: o.Output = None,
+    output_table: o.OutputTable = "result",
     force: o.Force = False,
     json: o.Json = False,
 ) -> None:
     """Find the exact outliers. All columns but the id are mined, unless some are named."""
     from dbaudit.cli import presenting
 
-    presenting.check_output(output, force, source)
+    target = presenting.target(output, output_table, force, source)
     found = dbaudit.outliers.mine(
         source, p=p, d=d, id=id, row_numbers=row_numbers, columns=o.names(columns), exclude=o.names(exclude) or (),
-        table=table,
+        table=table, decimal=decimal,
     )  # fmt: skip
-    presenting.result(found, "outliers", output, json)
+    presenting.result(found, "outliers", target, json)
 
 
 @app.command()
@@ -52,10 +55,13 @@ def check(
     row_numbers: RowNumbers = False,
     columns: Columns = None,
     exclude: Exclude = None,
+    decimal: Decimal = None,
     level: Annotated[str, Option(metavar="sampled|exact", help="How much to prove.")] = "sampled",
     risk: o.Risk = 1e-9,
     table: o.Table = None,
     answer_table: o.AnswerTable = None,
+    report: o.Page = None,
+    force: o.Force = False,
     json: o.Json = False,
 ) -> None:
     """Audit anybody's list of outlier ids, with no preparation."""
@@ -64,9 +70,11 @@ def check(
     presenting.audit(
         lambda: dbaudit.outliers.check(
             source, answer, p=p, d=d, id=id, row_numbers=row_numbers, columns=o.names(columns),
-            exclude=o.names(exclude) or (), level=level, risk=risk, table=table, answer_table=answer_table,
+            exclude=o.names(exclude) or (), level=level, risk=risk, table=table, decimal=decimal,
+            answer_table=answer_table,
         ),
         json,
+        presenting.page(report, force, [source, answer]),
     )  # fmt: skip
 
 
@@ -80,6 +88,7 @@ def outsource(
     columns: Columns = None,
     all_columns: Annotated[bool, Option("--all-columns", help="Send every column but the id.")] = False,
     exclude: Exclude = None,
+    decimal: Decimal = None,
     id: Id = None,
     row_numbers: RowNumbers = False,
     confidence: Annotated[float, Option(help="The chance that the decoys alone catch a careless answer.")] = 0.99,
@@ -94,7 +103,7 @@ def outsource(
     summary = dbaudit.outliers.outsource(
         source, p=p, d=d, job=job, output=output, columns=o.names(columns), all_columns=all_columns,
         exclude=o.names(exclude) or (), id=id, row_numbers=row_numbers, confidence=confidence, tolerance=tolerance,
-        table=table, db=db,
+        table=table, decimal=decimal, db=db,
     )  # fmt: skip
     warning = "The provider sees these columns' names and values. Ids, other columns and the row order stay here."
     if min(summary["far_decoys"], summary["near_decoys"]) < summary["decoys_wanted"]:

@@ -20,12 +20,13 @@ def mine(
     single_consequent: Single = False, max_length: b.MaxLength = None, limit: b.Limit = b.LIMIT,
     from_itemsets: Annotated[bool, Option("--from-itemsets", help="SOURCE is a result of `itemsets mine`.")] = False,
     basket: b.Basket = None, item: b.Item = None, format: b.Format = None, blank_lines: b.BlankLines = None,
-    table: o.Table = None, output: o.Output = None, force: o.Force = False, json: o.Json = False,
+    table: o.Table = None, output: o.Output = None,
+    output_table: o.OutputTable = "result", force: o.Force = False, json: o.Json = False,
 ) -> None:  # fmt: skip
     """Find the association rules, surest first."""
     from dbaudit.cli import presenting
 
-    presenting.check_output(output, force, source)
+    target = presenting.target(output, output_table, force, source)
     if not from_itemsets:
         found = dbaudit.rules.mine(
             source, min_confidence=min_confidence, min_support=min_support, min_count=min_count,
@@ -38,7 +39,7 @@ def mine(
         )
     else:
         raise dbaudit.InputError("--from-itemsets takes the support and length that the itemsets were mined with")
-    presenting.result(found.sort_by([("confidence", "descending"), ("count", "descending")]), "rules", output, json)
+    presenting.result(found.sort_by([("confidence", "descending"), ("count", "descending")]), "rules", target, json)
 
 
 @app.command()
@@ -47,7 +48,8 @@ def check(
     min_count: b.MinCount = None, single_consequent: Single = False, max_length: b.MaxLength = None,
     limit: b.Limit = b.LIMIT, support_as: b.SupportAs = None, item_ids: b.ItemIds = None, basket: b.Basket = None,
     item: b.Item = None, format: b.Format = None, blank_lines: b.BlankLines = None, table: o.Table = None,
-    answer_table: o.AnswerTable = None, json: o.Json = False,
+    answer_table: o.AnswerTable = None,
+    report: o.Page = None, force: o.Force = False, json: o.Json = False,
 ) -> None:  # fmt: skip
     """Audit anybody's rules, with certainty."""
     from dbaudit.cli import presenting
@@ -60,6 +62,7 @@ def check(
             basket=basket, item=item, format=format, blank_lines=blank_lines, table=table,
         ),
         json,
+        presenting.page(report, force, [source, answer]),
     )  # fmt: skip
 
 
@@ -75,7 +78,7 @@ def hide(
     steps: Annotated[int | None, Option(help="The anneal search's budget.", show_default="1.7e8 to 1e9")] = None,
     keep: Annotated[str | None, Option(metavar="A,B", help="More columns to publish.")] = None,
     as_lists: Annotated[bool, Option("--as-lists", help="Write a list for each basket, which may be empty.")] = False,
-    report: Annotated[Path | None, Option(help="Write the report, which reveals the secrets, to a .json file.")] = None,
+    output_table: o.OutputTable = "result", report: o.Page = None,
     deletions: Annotated[Path | None, Option(help="Write the deletions, which reveal the secrets, to a table.")] = None,
     basket: b.Basket = None, item: b.Item = None, format: b.Format = None, blank_lines: b.BlankLines = None,
     table: o.Table = None, force: o.Force = False, json: o.Json = False,
@@ -83,20 +86,21 @@ def hide(
     """Write a copy of the baskets in which the secrets are not minable at these thresholds."""
     from dbaudit.cli import presenting
     from dbaudit.io import outputs
-    from dbaudit.report import terminal
+    from dbaudit.report import pages, terminal
 
-    presenting.check_output(deletions, force, source, sensitive, output)
-    if report:
-        outputs.require_writable(report, force, filter(None, [source, sensitive, output, deletions]), (".json",))
+    if deletions:
+        outputs.require_writable(deletions, force, [source, sensitive, output])
+    page = presenting.page(report, force, [source, sensitive], output, deletions)
     hidden = dbaudit.rules.hide(
         source, sensitive, min_confidence=min_confidence, min_support=min_support, min_count=min_count, method=method,
         margin=margin, seed=seed, steps=steps, keep=o.names(keep), as_lists=as_lists, output=output, force=force,
+        output_table=output_table,
         basket=basket, item=item, format=format, blank_lines=blank_lines, table=table,
     )  # fmt: skip
     if deletions:
         outputs.write(hidden.deletions, deletions, private=True)
-    if report:
-        presenting.save_json(hidden.report, report)
+    if page:
+        page.write(hidden.report, lambda digests: pages.hiding(hidden.report, digests))
     if json:
         presenting.print_json(hidden.report | {"output": output})
     else:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit.errors import InputError
+from dbaudit.errors import InputError, require_choice
+from dbaudit.io.databases import MIXED
 from dbaudit.io.delimited import SEPARATOR
 
 _WHOLE = r"(0|-?[1-9]\d{0,17})"
@@ -27,8 +28,10 @@ def find(table: pa.Table, *names: str) -> str | None:
     return None
 
 
-def require(table: pa.Table, name: str, advice: str = "") -> str:
+def require(table: pa.Table, name: str, advice: str = "", *, used: bool = True) -> str:
     if (found := find(table, name)) is not None:
+        if used and (kinds := (table.schema.field(found).metadata or {}).get(MIXED)):
+            raise InputError(f"column {found!r} mixes {kinds.decode()}; CAST it to one type")
         return found
     close = difflib.get_close_matches(name, table.column_names, 1)
     hint = f"did you mean {close[0]!r}?" if close else f"the columns are {', '.join(table.column_names[:20])}"
@@ -75,10 +78,10 @@ def _pattern(point: str) -> str:
     return rf"^([+-]?({digits}([{point}]\d*)?|[{point}]\d+)([eE][+-]?\d+)?|{_SPECIAL})$"
 
 
-def _decimal_mark(texts: dict[str, pa.ChunkedArray], separator: str) -> str:
+def _decimal_mark(texts: dict[str, pa.ChunkedArray], separator: str, given: str | None) -> str:
     """The one decimal mark that all the columns can be read with."""
     misfits = {}
-    for point in ".,":
+    for point in given or ".,":
         for name, column in texts.items():
             row = pc.index(pc.match_substring_regex(column, _pattern(point)), False).as_py()
             if row >= 0:
@@ -86,11 +89,13 @@ def _decimal_mark(texts: dict[str, pa.ChunkedArray], separator: str) -> str:
                 break
         if point == "." and not misfits and separator == "," and not _first_with(texts, ","):
             return "."
-    if len(misfits) == 2:
+    if len(misfits) == len(given or ".,"):
         row, _, name, value = max(misfits.values(), key=lambda misfit: (misfit[1], misfit[0]))
         raise InputError(
             f"column {name!r} has {value[:40]!r} in row {row + 1}, which is not a number written like the others"
         )
+    if given:
+        return given
     if misfits:
         return "," if "." in misfits else "."
     # Every mark is followed by three digits. That settles nothing, unless it is the separator's usual companion.
@@ -98,7 +103,7 @@ def _decimal_mark(texts: dict[str, pa.ChunkedArray], separator: str) -> str:
     if doubt := _first_with(texts, unusual):
         raise InputError(
             f"column {doubt[0]!r} has {doubt[1]!r}, where {unusual!r} could mark decimals or thousands; "
-            "save the file with commas between fields, decimal points and no thousands separators"
+            "name the decimal mark with --decimal, or save the file with no thousands separators"
         )
     return usual
 
@@ -110,8 +115,9 @@ def _first_with(texts: dict[str, pa.ChunkedArray], mark: str) -> tuple[str, str]
     return None
 
 
-def numbers(table: pa.Table, names: Sequence[str]) -> list[pa.ChunkedArray]:
+def numbers(table: pa.Table, names: Sequence[str], decimal: str | None = None) -> list[pa.ChunkedArray]:
     """Columns that are meant to be numbers. Those from text become int64, float64 or boolean."""
+    require_choice("--decimal", decimal or ".", (".", ","))
     if not untyped(table):
         return [plain(table[name]) for name in names]
     done, texts = {}, {}
@@ -123,7 +129,7 @@ def numbers(table: pa.Table, names: Sequence[str]) -> list[pa.ChunkedArray]:
             done[name] = column.cast(pa.bool_())
         else:
             texts[name] = pc.replace_substring(column, "\u2212", "-")
-    point = _decimal_mark(texts, table.schema.metadata[SEPARATOR].decode())
+    point = _decimal_mark(texts, table.schema.metadata[SEPARATOR].decode(), decimal)
     for name, column in texts.items():
         bare = pc.replace_substring_regex(column, f"[{',' if point == '.' else '.'}{_GROUPING}]", "")
         done[name] = pc.replace_substring(bare, ",", ".").cast(pa.float64())

@@ -1,8 +1,11 @@
 """Tables in DuckDB and SQLite."""
 
+import os
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -10,11 +13,17 @@ import pyarrow as pa
 from dbaudit import macros
 from dbaudit.errors import InputError
 
+MIXED = b"dbaudit.mixed"  # in a field's metadata: the types that its SQLite column mixes
+SQLITE_EXTENSIONS = (".sqlite", ".sqlite3")
+
+_SQLITE_TYPES = {int: "integers", float: "reals", str: "text", bytes: "blobs"}
 _Connection = duckdb.DuckDBPyConnection | sqlite3.Connection
 
 
 def engine_of(path: Path) -> str | None:
     """Which engine wrote a file, by its first bytes: both use the extension .db."""
+    if path.is_dir():
+        return None
     with path.open("rb") as file:
         start = file.read(16)
     return "sqlite" if start == b"SQLite format 3\0" else "duckdb" if start[8:12] == b"DUCK" else None
@@ -24,7 +33,9 @@ def _tables(con: _Connection) -> list[tuple[str, ...]]:
     """Each table and view as the parts of its full name, temporary ones first."""
     if isinstance(con, sqlite3.Connection):
         query = "SELECT schema, name FROM pragma_table_list WHERE type <> 'shadow' ORDER BY schema <> 'temp'"
-        return [tuple(row) for row in con.execute(query)]
+        cursor = con.execute(query)
+        cursor.row_factory = None
+        return cursor.fetchall()
     return con.execute(
         "SELECT table_catalog, table_schema, table_name FROM information_schema.tables"
         " ORDER BY table_catalog <> 'temp', table_catalog <> current_database(), table_schema <> current_schema()"
@@ -47,38 +58,91 @@ def has_table(con: _Connection, name: str) -> bool:
 
 def read_table(con: _Connection, name: str | None) -> pa.Table:
     """The named table or, with no name, the only one there is."""
-    try:
-        with macros.translated():
-            own = [parts[-1] for parts in _tables(con) if not parts[-1].startswith(("dbaudit_", "sqlite_"))]
-            name = own[0] if name is None and len(own) == 1 else name
-            if name is None or (parts := _find(con, name)) is None:
-                problem = f"there is no table {name!r}" if name else "name a table with --table or --answer-table"
-                raise InputError(f"{problem}; the database has: {', '.join(own[:20]) or 'none'}")
-            query = "SELECT * FROM " + ".".join(map(macros.quote, parts))
-            if isinstance(con, duckdb.DuckDBPyConnection):
-                return con.sql(query).to_arrow_table()
-            return _from_sqlite(con.execute(query))
-    except sqlite3.Error as error:
-        raise InputError(f"cannot read the SQLite table: {error}") from error
+    with macros.translated():
+        own = [parts[-1] for parts in _tables(con) if not parts[-1].startswith(("dbaudit_", "sqlite_"))]
+        name = own[0] if name is None and len(own) == 1 else name
+        if name is None or (parts := _find(con, name)) is None:
+            problem = f"there is no table {name!r}" if name else "name a table with --table or --answer-table"
+            raise InputError(f"{problem}; the database has: {', '.join(own[:20]) or 'none'}")
+        query = "SELECT * FROM " + ".".join(map(macros.quote, parts))
+        return (
+            con.sql(query).to_arrow_table()
+            if isinstance(con, duckdb.DuckDBPyConnection)
+            else from_cursor(con.execute(query))
+        )
 
 
-def _from_sqlite(cursor: sqlite3.Cursor) -> pa.Table:
-    cursor.row_factory = None
-    rows, columns = cursor.fetchall(), {}
-    for at, (name, *_) in enumerate(cursor.description):
-        values = [row[at] for row in rows]
+def from_values(named: dict[str, list[Any]]) -> pa.Table:
+    """SQLite lets a column mix types. Such a column is marked, to be refused if it is ever used."""
+    fields, arrays = [], []
+    for name, values in named.items():
+        kinds = {type(value) for value in values} - {type(None)}
         try:
-            columns[name] = pa.array(values)
-        except pa.ArrowException:  # SQLite lets a column mix types; as text, it is refused only if it is mined
-            columns[name] = pa.array([None if value is None else str(value) for value in values])
-    return pa.table(columns)
+            array = pa.array(values) if len(kinds) < 2 or kinds == {int, float} else None
+        except pa.ArrowException:
+            array = None
+        mark = {MIXED: " and ".join(sorted(_SQLITE_TYPES[kind] for kind in kinds))} if array is None else None
+        arrays.append(pa.nulls(len(values)) if array is None else array)
+        fields.append(pa.field(name, arrays[-1].type, metadata=mark))
+    return pa.table(arrays, schema=pa.schema(fields))
 
 
-def read_file(path: Path, table: str | None) -> pa.Table:
-    if engine_of(path) == "sqlite":
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as lite:
-            return read_table(lite, table)
+def from_cursor(cursor: sqlite3.Cursor) -> pa.Table:
+    cursor.row_factory = None
+    rows = cursor.fetchall()
+    return from_values({name: [row[at] for row in rows] for at, (name, *_) in enumerate(cursor.description)})
+
+
+def insert_rows(con: sqlite3.Connection, name: str, table: pa.Table) -> None:
+    statement = f"INSERT INTO {macros.quote(name)} VALUES ({', '.join('?' * table.num_columns)})"
+    for batch in table.to_batches(1 << 16):
+        con.executemany(statement, zip(*(column.to_pylist() for column in batch.columns), strict=True))
+
+
+def in_transaction(con: _Connection) -> bool:
+    """Whether the caller has a transaction open. In DuckDB, trying BEGIN would abort it."""
+    if isinstance(con, sqlite3.Connection):
+        return con.in_transaction
+    first, second = (con.execute("SELECT txid_current()").fetchall() for _ in range(2))
+    return first == second
+
+
+@contextmanager
+def transaction(con: _Connection) -> Iterator[None]:
+    """All or nothing: within the caller's transaction if there is one, else in one of our own."""
+    if isinstance(con, sqlite3.Connection):
+        begin, commit, rollback = ["SAVEPOINT dbaudit"], ["RELEASE dbaudit"], ["ROLLBACK TO dbaudit", "RELEASE dbaudit"]
+    else:
+        begin, commit, rollback = ([], [], []) if in_transaction(con) else (["BEGIN"], ["COMMIT"], ["ROLLBACK"])
+    for statement in begin:
+        con.execute(statement)
+    try:
+        yield
+    except BaseException:
+        with suppress(sqlite3.Error):  # a full disk has rolled back already
+            for statement in rollback:
+                con.execute(statement)
+        raise
+    for statement in commit:
+        con.execute(statement)
+
+
+@contextmanager
+def connected(path: Path, *, read_only: bool = False) -> Iterator[_Connection]:
+    """A database file, new or not. A new one is SQLite if its extension says so."""
+    engine = (
+        ("sqlite" if path.suffix.lower() in SQLITE_EXTENSIONS else "duckdb") if not path.exists() else engine_of(path)
+    )
+    if engine is None:  # DuckDB would open a CSV as a database in memory
+        raise InputError(f"{path} is not a DuckDB or SQLite database")
+    mode = "ro" if read_only or (path.exists() and not os.access(path, os.W_OK)) else "rwc"
+    con: _Connection
     with macros.translated(str(path)):
-        con = duckdb.connect(path, read_only=True, config=macros.OFFLINE | {"enable_external_access": False})
-    with con:
-        return read_table(con, table)
+        if engine == "sqlite":
+            con = sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True, timeout=30)
+        else:  # a file that is only read may come from the provider, and its views must not reach other files
+            config = macros.OFFLINE | {"enable_external_access": False} if read_only else {}
+            con = duckdb.connect(path, read_only=mode == "ro", config=config)
+            con.execute("SET enable_progress_bar = false")
+    with closing(con), macros.translated():
+        yield con

@@ -1,5 +1,8 @@
 """Files and folders of part files, by format."""
 
+import csv
+import hashlib
+import io
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -36,6 +39,15 @@ def parts(path: Path) -> list[Path]:
     return found
 
 
+def digest(path: Path) -> str:
+    """The SHA-256 of a file, or of a folder's part files end to end."""
+    total = hashlib.sha256()
+    for part in parts(path):
+        with part.open("rb") as file:
+            hashlib.file_digest(file, lambda: total)
+    return total.hexdigest()
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Name the file in whatever goes wrong while reading it."""
@@ -63,9 +75,36 @@ def text(path: Path) -> str:
 
 def is_text(path: Path) -> bool:
     with reading(path):
-        return extension(path) not in (".parquet", ".pq", ".json", ".jsonl", ".ndjson") and not databases.engine_of(
-            path
+        return extension(path) not in (
+            ".parquet",
+            ".pq",
+            ".json",
+            ".jsonl",
+            ".ndjson",
+            ".xlsx",
+        ) and not databases.engine_of(path)
+
+
+def _sheet(path: Path, name: str | None) -> str:
+    """A worksheet as CSV, so that its titles and empty rows are dealt with in the one place."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = {title: rows for title in book.sheet_names if (rows := book.get_sheet_by_name(title).to_python())}
+    except CalamineError as error:
+        raise InputError(f"this is not a workbook: {error}") from error
+    if (name := name or (next(iter(sheets)) if len(sheets) == 1 else None)) not in sheets:
+        raise InputError(
+            f"name a sheet with --table or --answer-table; those with data are: {', '.join(sheets) or 'none'}"
         )
+    content = io.StringIO()
+    cells = (
+        [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
+        for row in sheets[str(name)]
+    )
+    csv.writer(content, lineterminator="\n").writerows(cells)
+    return content.getvalue()
 
 
 def _read_json(content: str) -> pa.Table:
@@ -83,9 +122,12 @@ def _read_part(path: Path, table: str | None, expect: Sequence[str]) -> pa.Table
     plain = is_text(path)
     with reading(path):
         if databases.engine_of(path):
-            return databases.read_file(path, table)
+            with databases.connected(path, read_only=True) as con:
+                return databases.read_table(con, table)
+        if extension(path) == ".xlsx":
+            return delimited.parse(_sheet(path, table), expect)
         if table:
-            raise InputError(f"a table name ({table!r}) goes only with a DuckDB or SQLite file")
+            raise InputError(f"a table name ({table!r}) goes only with a DuckDB, SQLite or xlsx file")
         if plain:
             return delimited.parse(text(path), expect)
         if extension(path) in (".parquet", ".pq"):

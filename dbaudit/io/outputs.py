@@ -74,11 +74,13 @@ def records(table: pa.Table) -> list[dict[str, Any]]:
     ]
 
 
+def as_json(column: pa.ChunkedArray) -> pa.Array:
+    return pa.array([json.dumps(value, ensure_ascii=False, default=str) for value in column.to_pylist()], pa.string())
+
+
 def _as_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_nested(column.type):
-        return pa.array(
-            [json.dumps(value, ensure_ascii=False, default=str) for value in column.to_pylist()], pa.string()
-        )
+        return as_json(column)
     if pa.types.is_float32(column.type):  # its shortest text would be read back as another float64
         return column.cast(pa.float64())
     if columns.is_text(column.type):

@@ -1,5 +1,6 @@
 """`itemsets exposure`: how many items a provider with some background knowledge would re-identify."""
 
+import json
 import os
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from dbaudit.itemsets import baskets
 from dbaudit.itemsets.kernels import guessing, sets, supports
 from dbaudit.itemsets.outsourcing import WARNINGS
 from dbaudit.ledger import store
+from dbaudit.udfs import Function, one_row
 
 TOP, ATTACKED = 20, 100  # the commonest items that are reported on, and that are attacked
 _SPARE_TOKENS = 60
@@ -84,18 +86,24 @@ def exposure(
 ) -> dict[str, Any]:
     """Attack a job as a provider who knows a share `known` of the frequent items and pairs, each with a support
     that is off by up to `noise`. The figures are floors: a better attack may do more."""
-    thresholds.fraction(known, "--known", allow_one=True)
-    thresholds.fraction(noise, "--noise", allow_zero=True)
     with store.opened(con, db) as ledger:
         planned = ledger.job(job)
         if planned.task != "itemsets":
             raise InputError(f"{job!r} is an outlier job, whose values leave unmasked")
         tables = ledger.tables(planned)
-    spec, snapshot, rng = planned.spec, tables["dbaudit_baskets"], np.random.default_rng(seed)
+    return _measure(job, planned.spec, tables["dbaudit_items"], tables["dbaudit_baskets"], known, noise, seed)
+
+
+def _measure(
+    job: str, spec: dict[str, Any], item_map: pa.Table, snapshot: pa.Table, known: float, noise: float, seed: int
+) -> dict[str, Any]:
+    thresholds.fraction(known, "--known", allow_one=True)
+    thresholds.fraction(noise, "--noise", allow_zero=True)
+    rng = np.random.default_rng(seed)
     if not spec["items"]:
         raise InputError(f"no item of job {job!r} is frequent, so none leaves")
 
-    names, own, truth = _commonest(tables["dbaudit_items"], snapshot.filter(pc.invert(snapshot["fake"]))["items"])
+    names, own, truth = _commonest(item_map, snapshot.filter(pc.invert(snapshot["fake"]))["items"])
     heard = np.triu(truth * rng.uniform(1 - noise, 1 + noise, truth.shape) * (rng.random(truth.shape) < known))
     heard = np.where(truth >= spec["min_count"], heard + np.triu(heard, 1).T, 0)
     targets = np.argsort(-heard.diagonal(), kind="stable")[: np.count_nonzero(heard.diagonal())]
@@ -117,7 +125,14 @@ def exposure(
         attacks.append(
             {"attack": attack, "knows": knows, **shares, "items": [names[at] for at in sorted(targets[right])]}
         )
-    facts = {"job": job, "scheme": spec["scheme"], "known": known, "noise": noise, "top_items": int(top.sum())}
+    facts: dict[str, Any] = {
+        "job": job,
+        "scheme": spec["scheme"],
+        "known": known,
+        "noise": noise,
+        "top_items": int(top.sum()),
+    }
+    facts["ranking"] = [names[at] for at in sorted(targets)]
     return facts | {"attacked_items": len(targets), "attacks": attacks, "warning": WARNINGS[spec["scheme"]]}
 
 
@@ -134,3 +149,30 @@ def _commonest(item_map: pa.Table, real: pa.ChunkedArray) -> tuple[list[str], In
     names = np.array(list(images), object)[order].tolist()
     own = data.names.to_numpy()[[images[name][0] for name in names]]
     return names, own, _pair_counts(data, [images[name] for name in names])
+
+
+def _from_sql(
+    job: str, spec: str, item_map: pa.Array, snapshot: pa.Array, known: float, noise: float, seed: int
+) -> pa.Array:
+    tables = map(pa.Table.from_struct_array, (item_map, snapshot))
+    attacks = _measure(job, json.loads(spec), next(tables), next(tables), known, noise, seed)["attacks"]
+    fields = {
+        "attack": pa.string(),
+        "knows": pa.string(),
+        "top": pa.float64(),
+        "attacked": pa.float64(),
+        "items": pa.list_(pa.string()),
+    }
+    return pa.array(attacks, pa.struct(fields))
+
+
+FUNCTIONS = {
+    "dbaudit_exposure_kernel": Function(
+        one_row(_from_sql),
+        [
+            *("VARCHAR", "VARCHAR", "STRUCT(token INTEGER, kind VARCHAR, item VARCHAR)[]"),
+            *("STRUCT(fake BOOLEAN, items INTEGER[])[]", "DOUBLE", "DOUBLE", "BIGINT"),
+        ],
+        "STRUCT(attack VARCHAR, knows VARCHAR, top DOUBLE, attacked DOUBLE, items VARCHAR[])[]",
+    )
+}

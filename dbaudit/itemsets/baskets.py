@@ -144,9 +144,11 @@ def read_form(
         raise InputError("the source has no baskets")
     text, own = columns.untyped(data), columns.find(data, basket or "basket")
     if lists.is_list(data[item].type) or (
-        text and str(data[item][0].as_py()).lstrip().startswith("[") and (own is None or item.lower() == "items")
+        columns.is_text(data[item].type)
+        and str(data[item][0].as_py()).lstrip().startswith("[")
+        and (own is None or item.lower() == "items")
     ):
-        column = lists.typed(lists.parse_cells(data[item])) if text else data[item]
+        column = lists.typed(lists.parse_cells(data[item])) if columns.is_text(data[item].type) else data[item]
         form = Form(
             "lists", data.set_column(data.column_names.index(item), item, column).replace_schema_metadata(), item, own
         )

@@ -194,4 +194,4 @@ def report(case: Case, task: str, found: tuple[Finding, ...], result: pa.Table |
             proved += f" Each one's {', '.join(checked)} is right to the digits given; no other column was checked."
         else:
             proved += " It gives no counts, so none was checked."
-    return Report(task, "exact", 0.0, proved, found, case.job, facts | {"checked": checked}, result)
+    return Report(task, "exact", 0.0, proved, found, case.job, facts | {"checked": checked}, result, disputed=found)

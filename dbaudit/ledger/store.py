@@ -17,6 +17,7 @@ from dbaudit import macros
 from dbaudit.errors import InputError
 from dbaudit.io import databases, outputs
 from dbaudit.io.sources import Connection, Source
+from dbaudit.ledger import engines
 from dbaudit.report.audit import Report
 
 FORMAT = 1
@@ -55,27 +56,22 @@ class Job:
 
 
 class Ledger:
-    def __init__(self, con: duckdb.DuckDBPyConnection, path: Path | None = None) -> None:
-        self._con, self._path = con, path
+    def __init__(self, con: Connection, path: Path | None = None) -> None:
+        self._con, self._engine, self._path = con, engines.of(con), path
 
     def exists(self) -> bool:
-        found = self._con.execute(
-            "FROM duckdb_tables() WHERE table_name = 'dbaudit_ledger'"
-            " AND database_name = current_database() AND schema_name = current_schema()"
-        ).fetchall()
-        if found and any(row[0] > FORMAT for row in self._con.execute("SELECT format FROM dbaudit_ledger").fetchall()):
+        found = self._engine.has_ledger()
+        if found and any(version > FORMAT for version in self._engine.select("dbaudit_ledger")["format"].to_pylist()):
             raise InputError("this ledger comes from a newer dbaudit; upgrade to open it")
-        return bool(found)
+        return found
 
     def in_transaction(self) -> bool:
-        """Whether the caller has a transaction open. Trying BEGIN would abort it."""
-        first, second = (self._con.execute("SELECT txid_current()").fetchall() for _ in range(2))
-        return first == second
+        return databases.in_transaction(self._con)
 
     def install(self) -> None:
-        with self._transaction():
+        with databases.transaction(self._con):
             self._create()
-            self._con.execute(macros.script([*macros.STANDALONE, *macros.WITH_LEDGER]))
+            self._engine.store_macros()
 
     def own(self, source: Source, table: str | None, con: Connection | None) -> tuple[Source, str | None, Any]:
         """(source, table, con) for reading an input, which may be a table in the ledger's own, already open, file."""
@@ -88,11 +84,11 @@ class Ledger:
             raise InputError(f"the job name {name!r} is in use; choose another, or run: dbaudit jobs drop")
 
     def add(self, job: Job, snapshot: dict[str, pa.Table]) -> None:
-        with self._transaction():
+        with databases.transaction(self._con):
             self._create()
             self.require_free(job.name)
             for name, table in {"dbaudit_jobs": job.row, **snapshot}.items():
-                self._insert(name, table)
+                self._engine.insert(name, table)
 
     def job(self, name: str) -> Job:
         if not self.exists() or not (row := self._select("dbaudit_jobs", "name", name)).num_rows:
@@ -106,13 +102,18 @@ class Ledger:
 
     def record(self, report: Report) -> None:
         """Keep a verdict, unless the ledger is open only for reading."""
-        if self._con.execute(
-            "FROM duckdb_databases() WHERE database_name = current_database() AND readonly"
-        ).fetchall():
-            return
-        totals = json.dumps({finding.code: finding.count for finding in report.findings})
-        verdict = [report.job, datetime.now(UTC).replace(tzinfo=None), report.verdict, report.level, totals]
-        self._con.execute("INSERT INTO dbaudit_verdicts VALUES (" + ", ".join(map(macros.literal, verdict)) + ")")
+        if not self._engine.read_only():
+            totals = json.dumps({finding.code: finding.count for finding in report.findings})
+            checked = datetime.now(UTC).replace(tzinfo=None)
+            row = {
+                "job": report.job,
+                "checked": checked,
+                "verdict": report.verdict,
+                "level": report.level,
+                "findings": totals,
+            }
+            with databases.transaction(self._con):
+                self._engine.insert("dbaudit_verdicts", pa.Table.from_pylist([row]))
 
     def verdicts(self, name: str) -> list[dict[str, Any]]:
         rows = self._select("dbaudit_verdicts", "job", name).drop_columns("job").sort_by("checked").to_pylist()
@@ -124,42 +125,24 @@ class Ledger:
     def overview(self) -> pa.Table:
         if not self.exists():
             raise InputError("this database holds no ledger; name the right one with --db")
-        return self._con.sql(
-            "SELECT name, task, date_trunc('second', created) AS created,"
-            " coalesce((SELECT min(verdict) FROM dbaudit_verdicts WHERE job = name), 'pending') AS status"
-            " FROM dbaudit_jobs j ORDER BY j.created"
-        ).to_arrow_table()
+        with macros.stage(
+            **{name: self._engine.select(name) for name in ("dbaudit_jobs", "dbaudit_verdicts")}
+        ) as stage:
+            return stage.fetch("FROM dbaudit_job_list()")
 
     def drop(self, name: str) -> None:
-        with self._transaction():
+        with databases.transaction(self._con):
             for table in (*_SNAPSHOTS[self.job(name).task], "dbaudit_verdicts"):
                 self._con.execute(f"DELETE FROM {table} WHERE job = {macros.literal(name)}")
             self._con.execute(f"DELETE FROM dbaudit_jobs WHERE name = {macros.literal(name)}")
 
     def _create(self) -> None:
         if not self.exists():
-            self._con.execute(macros.script(["ledger"]))
-            self._insert("dbaudit_ledger", fresh_key())
+            self._engine.create_tables()
+            self._engine.insert("dbaudit_ledger", fresh_key())
 
     def _select(self, table: str, column: str, value: str) -> pa.Table:
-        return self._con.sql(f"FROM {table} WHERE {column} = {macros.literal(value)}").to_arrow_table()
-
-    def _insert(self, name: str, table: pa.Table) -> None:
-        self._con.from_arrow(table).insert_into(name)
-
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        """All or nothing: in the caller's transaction if there is one, else in one of our own."""
-        if self.in_transaction():
-            yield
-            return
-        self._con.begin()
-        try:
-            yield
-        except BaseException:
-            self._con.rollback()
-            raise
-        self._con.commit()
+        return self._engine.select(table, f"{column} = {macros.literal(value)}")
 
 
 def locate(con: Connection | None, db: str | os.PathLike[str] | None) -> Path | None:
@@ -172,8 +155,7 @@ def opened(con: Connection | None, db: str | os.PathLike[str] | None, *, create:
     """The ledger in the file `db`, else in the borrowed connection `con`, else in the default file."""
     path = locate(con, db)
     if path is None:
-        if not isinstance(con, duckdb.DuckDBPyConnection):
-            raise InputError("a ledger lives in DuckDB; pass a DuckDB connection as con=, or a file as db=")
+        assert con is not None
         with macros.translated():
             yield Ledger(con)
         return
@@ -181,18 +163,11 @@ def opened(con: Connection | None, db: str | os.PathLike[str] | None, *, create:
         if not create:
             raise InputError(f"there is no ledger at {path}, so no job; name the right file with --db")
         # The file is made in a private folder, so it is never readable by others.
-        with (
-            outputs.aside(path, private=True) as draft,
-            macros.translated(str(path)),
-            duckdb.connect(draft, config=macros.OFFLINE) as new,
-        ):
+        with outputs.aside(path, private=True) as draft, databases.connected(draft) as new:
             Ledger(new).install()
-    if path.is_dir() or databases.engine_of(path) != "duckdb":  # DuckDB would open a CSV as a database in memory
-        raise InputError(f"{path} is not a DuckDB database, so it cannot be a ledger")
-    with macros.translated(str(path)):
-        own = duckdb.connect(path)
-    with own, macros.translated():
-        own.execute("SET enable_progress_bar = false")
-        if create:  # or closing would write a new snapshot a second time, to fill its row groups
-            own.execute("SET max_vacuum_tasks = 0")
+    with databases.connected(path) as own:
+        if create and isinstance(own, duckdb.DuckDBPyConnection):
+            own.execute(
+                "SET max_vacuum_tasks = 0"
+            )  # or closing would write a new snapshot again, to fill its row groups
         yield Ledger(own, path)

@@ -1,5 +1,7 @@
 """`outliers check`: audit anybody's list of ids."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +13,7 @@ from dbaudit.io import sources
 from dbaudit.outliers import counting, points, proofs
 from dbaudit.outliers.kernels import sampling
 from dbaudit.outliers.kernels.index import Index
-from dbaudit.report.audit import Report
+from dbaudit.report.audit import Report, Scene
 
 
 def check(
@@ -24,6 +26,7 @@ def check(
     row_numbers: bool = False,
     columns: points.Names | None = None,
     exclude: points.Names = (),
+    decimal: str | None = None,
     level: str = "sampled",
     risk: float = 1e-9,
     table: str | None = None,
@@ -33,7 +36,7 @@ def check(
     """Audit `answer`, any table with the id column, as the outliers of `source`. Raises AnswerRejected if wrong."""
     share, d = thresholds.fraction(p, "--p"), points.radius(d)
     taken = proofs.risk_of(level, risk, ("sampled", "exact"))
-    data = points.read(source, table, con, id, row_numbers, columns, exclude)
+    data = points.read(source, table, con, id, row_numbers, columns, exclude, decimal)
     given = sources.read(answer, answer_table, con, [data.id])
     listed = io_columns.labels(given, io_columns.require(given, data.id, " in the answer"))
 
@@ -42,8 +45,9 @@ def check(
     claimed = _claims(data, listed)
     wrong = sampling.disputed(index, claimed, taken)
     facts = {"rows": rows, "returned": len(listed), "d": d, "min_far": index.min_far}
+    marks = {"outlier": np.flatnonzero(claimed)}
     if not len(wrong) and np.count_nonzero(claimed) == len(listed):
-        return proofs.report(level, taken, facts, (), [])
+        return replace(proofs.report(level, taken, facts, (), []), scene=Scene.of(data.varying, data.values, marks))
 
     whole = bool(np.all(data.values == np.floor(data.values)))
     test = ", ".join(map(macros.literal, (d, index.min_far, 0, whole, None, level, float(risk))))
@@ -51,8 +55,9 @@ def check(
         _match(stage, data.table[0], listed)
         stage.keep("sent", "SELECT nonce, 'real' AS kind, id::VARCHAR AS id, NULL::VARCHAR AS tag FROM points")
         stage.keep("test", f"SELECT unnest(dbaudit_outlier_test({test}))")
-        findings, borderline, _ = proofs.judge(stage)
-    return proofs.report(level, taken, facts, findings, borderline).or_raise()
+        findings, borderline, evidence = proofs.judge(stage)
+    scene = Scene.of(data.varying, data.values, marks | proofs.marks_of(evidence))
+    return replace(proofs.report(level, taken, facts, findings, borderline), scene=scene).or_raise()
 
 
 def _match(stage: macros.Stage, ids: pa.ChunkedArray, listed: pa.ChunkedArray) -> pa.Table:

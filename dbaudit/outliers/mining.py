@@ -17,10 +17,11 @@ def mine(
     row_numbers: bool = False,
     columns: points.Names | None = None,
     exclude: points.Names = (),
+    decimal: str | None = None,
     table: str | None = None,
     con: Connection | None = None,
 ) -> pa.Table:
     """The id and mined columns of each row with at least a share `p` of all rows farther than `d`, in source order."""
     share, d = thresholds.fraction(p, "--p"), points.radius(d)
-    data = points.read(source, table, con, id, row_numbers, columns, exclude)
+    data = points.read(source, table, con, id, row_numbers, columns, exclude, decimal)
     return data.table.take(Index(data.values, d, thresholds.at_least(share, len(data.values))).outliers())

@@ -24,6 +24,7 @@ def outsource(
     columns: points.Names | None = None,
     all_columns: bool = False,
     exclude: points.Names = (),
+    decimal: str | None = None,
     id: str | None = None,
     row_numbers: bool = False,
     confidence: float = 0.99,
@@ -44,7 +45,7 @@ def outsource(
         raise InputError("the values leave unmasked, so choose them with either --columns or --all-columns")
     destination = Destination(con, db, output)
     destination.require_free(job)
-    data = points.read(source, table, con, id, row_numbers, columns, exclude)
+    data = points.read(source, table, con, id, row_numbers, columns, exclude, decimal)
 
     with macros.stage(source=data.table, dbaudit_ledger=store.fresh_key()) as stage:
         plan = macros.call("dbaudit_plan_outliers", job, "source", data.columns, d=d, **exact)

@@ -23,6 +23,7 @@ _LARGEST_INTEGER = 2.0**53  # from here on, different integers become the same f
 class Points:
     table: pa.Table  # the id column, then the mined columns
     values: Floats  # a row for each row of the table, less any constant columns, which add nothing to a distance
+    varying: list[str]  # the columns of `values`
     ascending: bool  # whether the ids are
 
     @property
@@ -48,6 +49,7 @@ def read(
     row_numbers: bool,
     columns: Names | None,
     exclude: Names,
+    decimal: str | None = None,
 ) -> Points:
     chosen = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
     data = sources.read(source, table, con, [id or "id", *(chosen or ())])
@@ -59,11 +61,13 @@ def read(
         id = io_columns.require(data, id or "id", "" if id else " to identify rows; give --id or --row-numbers")
         ids = io_columns.labels(data, id)
 
-    left_out = {io_columns.require(data, name) for name in ([exclude] if isinstance(exclude, str) else exclude)}
+    left_out = {
+        io_columns.require(data, name, used=False) for name in ([exclude] if isinstance(exclude, str) else exclude)
+    }
     if chosen is None:  # a column called id, or a pandas index, is never mined unless it is named
         left_out |= {id, io_columns.find(data, "id") or id, "__index_level_0__"}
-    wanted = [io_columns.require(data, name) for name in (data.column_names if chosen is None else chosen)]
-    names = [name for name in wanted if name not in left_out]
+    wanted = [io_columns.require(data, name, used=False) for name in (data.column_names if chosen is None else chosen)]
+    names = [io_columns.require(data, name) for name in wanted if name not in left_out]
     if not names:
         raise InputError("there is no column to mine")
     if len({name.lower() for name in [id, *names]}) <= len(names):
@@ -71,8 +75,8 @@ def read(
     if not data.num_rows:
         raise InputError("the table has no rows")
     ascending = _check_ids(ids, id)
-    mined = pa.table([ids, *io_columns.numbers(data, names)], names=[id, *names])
-    return Points(mined, _matrix(mined), ascending)
+    mined = pa.table([ids, *io_columns.numbers(data, names, decimal)], names=[id, *names])
+    return Points(mined, *_matrix(mined), ascending)
 
 
 def _check_ids(ids: pa.ChunkedArray, name: str) -> bool:
@@ -101,7 +105,7 @@ def _floats(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
     return column.cast(pa.float64()) if column.null_count else column
 
 
-def _matrix(table: pa.Table) -> Floats:
+def _matrix(table: pa.Table) -> tuple[Floats, list[str]]:
     names = table.column_names[1:]
     arrays = [_floats(column, name).to_numpy() for name, column in zip(names, table.columns[1:], strict=True)]
     constant = [
@@ -120,7 +124,7 @@ def _matrix(table: pa.Table) -> Floats:
     if not all(threads.run(fill, threads.spans(table.num_rows, max((1 << 17) // len(kept), 4096)))):
         for place, at in enumerate(kept):
             _require_in_range(table, at + 1, values[:, place])
-    return values
+    return values, [names[at] for at in kept]
 
 
 def _require_in_range(table: pa.Table, column: int, values: Floats) -> None:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit import macros, thresholds
+from dbaudit.arrays import Ints
 from dbaudit.errors import require_choice
 from dbaudit.report.audit import Finding, Report, findings_of
 
@@ -24,6 +25,36 @@ def judge(stage: macros.Stage) -> tuple[tuple[Finding, ...], list[dict[str, Any]
     borderline = evidence.filter(pc.equal(evidence["code"], "borderline")).sort_by("nonce").select(["id", "detail"])
     findings = findings_of(stage.fetch(macros.call("dbaudit_outlier_findings", "evidence", "returned", "test")))
     return findings, borderline.to_pylist(), evidence
+
+
+def marks_of(evidence: pa.Table) -> dict[str, Ints]:
+    """The rows to point out in a plot."""
+    codes = {"missed": "missing_outlier", "false": "false_outlier"}
+    return {
+        mark: evidence.filter(pc.equal(evidence["code"], code))["nonce"].to_numpy() - 1 for mark, code in codes.items()
+    }
+
+
+def for_provider(findings: tuple[Finding, ...], evidence: pa.Table, min_far: int) -> tuple[Finding, ...]:
+    """The findings by tag alone. Decoys are counted, worded and ordered like any row, so none can be told apart."""
+    merged = {"missing_decoy": "missing_outlier", "returned_decoy": "false_outlier"}
+    wordings = {"missing_outlier": "Outliers are missing", "false_outlier": "Ordinary rows were returned as outliers"}
+    shown = []
+    for code in dict.fromkeys(merged.get(finding.code, finding.code) for finding in findings):
+        alike = [finding for finding in findings if merged.get(finding.code, finding.code) == code]
+        rows = evidence.filter(pc.is_in(evidence["code"], pa.array([finding.code for finding in alike]))).sort_by("tag")
+        examples = []
+        for row in rows[:20].to_pylist():
+            bound = "at most " * (code == "false_outlier")
+            counted = code in wordings and row["far"] is not None
+            detail = (
+                f"{bound}{row['far']:,} rows are farther than d; min_far is {min_far:,}" if counted else row["detail"]
+            )
+            examples.append({"tag": row["tag"], "detail": detail})
+        shown.append(
+            Finding(code, len(rows), code == "missing_outlier", wordings.get(code, alike[0].message), None, examples)
+        )
+    return tuple(sorted(shown, key=lambda finding: finding.code))
 
 
 def decoy_bound(far: int, near: int, tolerance: float) -> float:

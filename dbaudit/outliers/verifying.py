@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from dbaudit.ledger import store
 from dbaudit.outliers import counting, outsourcing, points, proofs
 from dbaudit.outliers.kernels import sampling
 from dbaudit.outliers.kernels.index import Index
-from dbaudit.report.audit import Report
+from dbaudit.report.audit import Report, Scene
 
 
 def verify(ledger: store.Ledger, job: store.Job, given: pa.Table, level: str, risk: float) -> Report:
@@ -36,7 +37,14 @@ def verify(ledger: store.Ledger, job: store.Job, given: pa.Table, level: str, ri
         summary = outsourcing.summary(stage, job)
     kept = ("rows", "d", "min_far", "far_decoys", "near_decoys", "tolerance", "decoy_confidence")
     facts = {name: summary[name] for name in kept} | {"returned": returned.num_rows}
-    return proofs.report(level, taken, facts, findings, borderline, job.name, result)
+    report = proofs.report(level, taken, facts, findings, borderline, job.name, result)
+    scene = Scene.of(
+        job.spec["columns"],
+        points.from_lists(sent["vals"][: facts["rows"]]),
+        {"outlier": outliers - 1} | proofs.marks_of(evidence),
+    )
+    disputed = () if level == "decoys" else proofs.for_provider(findings, evidence, test["min_far"])
+    return replace(report, scene=scene, disputed=disputed)
 
 
 def read_answer(answer: sources.Source, table: str | None, con: sources.Connection | None) -> pa.Table:

@@ -3,8 +3,10 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from dbaudit.arrays import Floats, Ints
 from dbaudit.errors import AnswerRejected
 
 
@@ -21,6 +23,23 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Scene:
+    """What a plot of an outlier audit shows: a sample of the table, and the rows of each mark, in two columns."""
+
+    axes: list[str]
+    layers: dict[str, Floats]
+
+    @classmethod
+    def of(cls, names: list[str], values: Floats, marks: dict[str, Ints]) -> "Scene":
+        """The two columns that weigh most in the distance. It keeps few points, so a report stays small."""
+        sample = values[:: len(values) // 2000 + 1]
+        layers = {"row": sample} | {mark: values[rows[:: len(rows) // 1000 + 1]] for mark, rows in marks.items()}
+        widest = np.argsort(-sample.std(axis=0), kind="stable")[:2]
+        axes = np.resize(widest, 2)
+        return cls([names[at] for at in axes], {mark: points[:, axes] for mark, points in layers.items()})
+
+
+@dataclass(frozen=True)
 class Report:
     """`risk` bounds the chance that a wrong answer is accepted; it is None where nothing bounds it."""
 
@@ -32,6 +51,8 @@ class Report:
     job: str | None = None
     facts: dict[str, Any] = field(default_factory=dict)
     result: pa.Table | None = field(default=None, repr=False)
+    scene: Scene | None = field(default=None, repr=False, compare=False)
+    disputed: tuple[Finding, ...] = field(default=(), repr=False)  # the findings as a provider may see them
 
     @property
     def accepted(self) -> bool:

@@ -31,15 +31,15 @@ def say(line: str, indent: int = 0, style: str = "") -> None:
         console.print(" " * indent + printable(line), soft_wrap=True)
 
 
-def show_table(table: pa.Table, most: int = 20) -> None:
+def show_table(table: pa.Table, most: int = 20, advice: str = "-o FILE saves them all") -> None:
     grid = Table(box=box.SIMPLE_HEAD)
     for name in table.column_names:
         grid.add_column(Text(printable(name)), overflow="fold")
-    for row in table.slice(0, most).to_pylist():
-        grid.add_row(*(Text(printable(round(v, 6) if isinstance(v, float) else v)) for v in row.values()))
+    for row in zip(*(column[:most].to_pylist() for column in table.columns), strict=True):
+        grid.add_row(*(Text(printable(round(v, 6) if isinstance(v, float) else v)) for v in row))
     _console().print(grid)
     if table.num_rows > most:
-        say(f"... and {table.num_rows - most:,} more rows; -o FILE saves them all")
+        say(f"... and {table.num_rows - most:,} more rows; {advice}")
 
 
 def show_facts(facts: dict[str, Any]) -> None:
@@ -50,9 +50,9 @@ def show_facts(facts: dict[str, Any]) -> None:
             say(f"{name.replace('_', ' '):<{width}}  {shown}", 2)
 
 
-def _example(example: dict[str, Any]) -> str:
+def example_line(example: dict[str, Any]) -> str:
     subject = ", ".join(f"{name} {printable(value)}" for name, value in example.items() if name != "detail")
-    return f"{subject or 'an empty cell'}: {example['detail']}"
+    return f"{subject}: {example['detail']}" if subject else str(example["detail"])
 
 
 def show_report(report: Report) -> None:
@@ -61,7 +61,7 @@ def show_report(report: Report) -> None:
     for finding in report.findings:
         say(f"{finding.code}: {'at least ' * finding.at_least}{finding.count:,}. {finding.message}.", 2, "bold")
         for example in finding.examples:
-            say(_example(example), 4)
+            say(example_line(example), 4)
     for cause in dict.fromkeys(finding.cause for finding in report.findings if finding.cause):
         say(f"Likely cause: {cause}")
     say(report.proved)
@@ -79,6 +79,10 @@ def show_exposure(measured: dict[str, Any]) -> None:
     say(f"These are floors: a better attack may do more. {measured['warning']}")
 
 
+def rule_name(rule: dict[str, Any]) -> str:
+    return " => ".join(", ".join(map(str, rule[side])) for side in ("antecedent", "consequent") if rule[side])
+
+
 def show_hiding(report: dict[str, Any], output: str) -> None:
     bar = report["hidden_under"]
     say(
@@ -87,13 +91,12 @@ def show_hiding(report: dict[str, Any], output: str) -> None:
         style="bold green",
     )
     for secret in report["secrets"]:
-        name = " => ".join(", ".join(map(str, secret[side])) for side in ("antecedent", "consequent") if secret[side])
         changes = [
             f"{measure} {secret['before'][measure]:.4f} to {secret['after'][measure] or 0:.4f}"
             for measure in ("support", "confidence")
             if secret["before"][measure] is not None
         ]
-        say(f"{name}: {', '.join(changes)}{' (already hidden)' * secret['already_hidden']}", 2)
+        say(f"{rule_name(secret)}: {', '.join(changes)}{' (already hidden)' * secret['already_hidden']}", 2)
     show_facts(
         {name: report[name] for name in ("rules_before", "lost_rules", "ghost_rules", "deletions", "baskets_touched")}
     )

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from dbaudit import thresholds
 from dbaudit.errors import UnfinishedError, require_choice
 from dbaudit.io import sources
+from dbaudit.io.targets import Target
 from dbaudit.itemsets import baskets
 from dbaudit.itemsets.goals import LIMIT, Goal, positive
 from dbaudit.itemsets.kernels import lattice as lattices
@@ -48,6 +49,7 @@ def hide(
     keep: list[str] | None = None,
     as_lists: bool = False,
     output: str | os.PathLike[str] | None = None,
+    output_table: str = "result",
     force: bool = False,
     **reading: Unpack[baskets.Reading],
 ) -> Hidden:
@@ -60,9 +62,10 @@ def hide(
     require_choice("--method", method, ("anneal", "wsda"))
     con = reading.get("con")
     form = publishing.narrowed(baskets.read_form(source, **reading), keep or [], as_lists)
-    if output is not None:
+    target = None if output is None else Target(Path(output), output_table, force)
+    if target:
         inputs = [sources.path_of(given, con) for given in (source, sensitive) if "=>" not in str(given)]
-        publishing.require_writable(form, Path(output), force, filter(None, inputs))
+        target.checked(filter(None, inputs), publishing.LINE_FORMATS.get(form.kind, ()))
 
     data = baskets.encode(form)
     least = Fraction(str(min_support)) * data.size if min_count is None else Fraction(min_count)
@@ -79,8 +82,8 @@ def hide(
 
     report = {"method": method, "margin": float(1 - left)} | _proof(problem, goal, baskets.encode(published))
     report |= {"deletions": len(rows), "baskets_touched": len(np.unique(rows)), "columns": published.table.column_names}
-    if output is not None:
-        publishing.write(published, Path(output))
+    if target:
+        publishing.write(published, target)
     return Hidden(published.table, report, deleted)
 
 

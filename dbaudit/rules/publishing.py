@@ -3,9 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +13,12 @@ from dbaudit.arrays import Int32s, Ints
 from dbaudit.errors import InputError
 from dbaudit.io import columns, files, lists, outputs
 from dbaudit.io.delimited import FORMULA
+from dbaudit.io.targets import Target
 from dbaudit.itemsets import baskets
 from dbaudit.itemsets.baskets import Baskets, Form
 from dbaudit.itemsets.kernels import sets
 
-_LINE_FORMATS = {"fimi": (".dat", ".txt"), "baskets": (".csv", ".txt")}
+LINE_FORMATS = {"fimi": (".dat", ".txt"), "baskets": (".csv", ".txt")}
 
 
 def narrowed(form: Form, keep: list[str], as_lists: bool) -> Form:
@@ -61,14 +60,9 @@ def without(form: Form, data: Baskets, rows: Ints, codes: Int32s) -> tuple[Form,
     return replace(form, table=table), pa.table({"basket": ids, "item": data.names.take(codes)})
 
 
-def require_writable(form: Form, path: Path, force: bool, inputs: Iterable[Path]) -> None:
-    formats = tuple(dict.fromkeys((*_LINE_FORMATS.get(form.kind, ()), *outputs.FORMATS)))
-    outputs.require_writable(path, force, inputs, formats)
-
-
-def write(form: Form, path: Path) -> None:
-    if files.extension(path) not in _LINE_FORMATS.get(form.kind, ()):
-        outputs.write(form.table, path)
+def write(form: Form, target: Target) -> None:
+    if files.extension(target.path) not in LINE_FORMATS.get(form.kind, ()):
+        target.write(form.table)
         return
     column = form.table[form.item].cast(pa.large_list(pa.large_string()))
     text = io.StringIO()
@@ -79,5 +73,5 @@ def write(form: Form, path: Path) -> None:
         csv.writer(text, lineterminator="\n").writerows(
             [escaped.sub(r"'\1", item) for item in row] for row in column.to_pylist()
         )
-    with outputs.aside(path, replace=True) as draft, pa.output_stream(draft) as stream:
+    with outputs.aside(target.path, replace=True) as draft, pa.output_stream(draft) as stream:
         stream.write(text.getvalue().encode())

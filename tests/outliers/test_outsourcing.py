@@ -19,7 +19,7 @@ from scipy.spatial.distance import cdist
 
 import dbaudit
 from dbaudit import macros
-from dbaudit.ledger import folders, store
+from dbaudit.ledger import engines, folders
 
 JOB = {"p": 0.8, "d": 25, "all_columns": True, "job": "job"}
 
@@ -119,7 +119,7 @@ def test_later_changes_to_the_source_do_not_disturb_the_audit():
     assert dbaudit.verify("job", dbaudit.answer("out"), con=con).result == expected
 
 
-@pytest.mark.parametrize("failing", [(folders, "write"), (store.Ledger, "_insert")])
+@pytest.mark.parametrize("failing", [(folders, "write"), (engines.DuckDB, "insert")])
 def test_a_failure_leaves_neither_job_nor_folder(monkeypatch, failing):
     con, original = duckdb.connect(), getattr(*failing)
     dbaudit.install(con)

@@ -1,0 +1,108 @@
+"""SQL functions for SQLite, over the same kernels and macros. Tables come back as JSON, for json_each."""
+
+import json
+import logging
+import math
+import sqlite3
+from collections.abc import Callable
+from functools import lru_cache, partial, wraps
+from typing import Any
+
+import pyarrow as pa
+
+import dbaudit
+from dbaudit.io import databases, outputs
+
+
+def _logged(function: Callable[..., Any]) -> Callable[..., Any]:
+    """sqlite3 replaces a function's error with a fixed message, so the real one is logged."""
+
+    @wraps(function)
+    def logged(*args: Any) -> Any:
+        try:
+            return function(*args)
+        except dbaudit.Error as error:
+            logging.getLogger("dbaudit").error("%s", error)
+            raise
+
+    return logged
+
+
+def _as_json(table: pa.Table) -> str:
+    return json.dumps(outputs.records(table), default=str)
+
+
+def _aggregate(finish: Callable[..., str]) -> Any:
+    """An aggregate that gathers its arguments, and calls `finish` with a list of each."""
+
+    class Gathering:
+        def __init__(self) -> None:
+            self.rows: list[tuple[Any, ...]] = []
+
+        def step(self, *row: Any) -> None:
+            self.rows.append(row)
+
+        def finalize(self) -> str:
+            return str(_logged(finish)(*map(list, zip(*self.rows, strict=True))))
+
+    return Gathering
+
+
+def _outliers(ids: list[Any], p: list[float], d: list[float], *values: list[Any]) -> str:
+    table = databases.from_values({"id": ids} | {f"value {at + 1}": column for at, column in enumerate(values)})
+    return json.dumps(dbaudit.outliers.mine(table, p=p[0], d=d[0])["id"].to_pylist())
+
+
+def _threshold(least: list[Any]) -> dict[str, Any]:
+    return {"min_count" if isinstance(least[0], int) else "min_support": least[0]}
+
+
+def _itemsets(baskets: list[Any], items: list[Any], least: list[Any]) -> str:
+    return _as_json(
+        dbaudit.itemsets.mine(databases.from_values({"basket": baskets, "item": items}), **_threshold(least))
+    )
+
+
+def _rules(baskets: list[Any], items: list[Any], least: list[Any], confidence: list[float]) -> str:
+    table = databases.from_values({"basket": baskets, "item": items})
+    return _as_json(dbaudit.rules.mine(table, min_confidence=confidence[0], **_threshold(least)))
+
+
+def _distance(first: str, second: str) -> float:
+    return math.dist(json.loads(first), json.loads(second))
+
+
+def _verify(con: sqlite3.Connection, job: str, answer: str) -> str:
+    try:
+        report = dbaudit.verify(job, answer, con=con, record=False)
+    except dbaudit.AnswerRejected as rejection:
+        report = rejection.report
+    return json.dumps(report.to_dict(), default=str)
+
+
+def _recover(con: sqlite3.Connection, job: str, answer: str) -> str:
+    return _as_json(dbaudit.verify(job, answer, con=con, record=False).result)
+
+
+def register(con: sqlite3.Connection) -> None:
+    def rows(query: str, *args: Any) -> list[Any]:
+        cursor = con.execute(query, args)
+        cursor.row_factory = None
+        return cursor.fetchall()
+
+    @lru_cache(maxsize=1)
+    def tags(job: str, job_id: str) -> dict[str, str]:
+        return dict(rows("SELECT id, tag FROM dbaudit_rows WHERE job = ? AND kind = 'real'", job))
+
+    def tag(job: str, row_id: Any) -> str | None:
+        if not (found := rows("SELECT id FROM dbaudit_jobs WHERE name = ?", job)):
+            raise dbaudit.InputError(f"there is no job named {job!r} in this ledger")
+        return tags(job, found[0][0]).get(str(row_id))
+
+    con.create_function("dbaudit_distance", 2, _distance, deterministic=True)
+    con.create_function("dbaudit_tag", 2, _logged(tag))
+    con.create_function("dbaudit_verify", 2, _logged(partial(_verify, con)))
+    con.create_function("dbaudit_recover", 2, _logged(partial(_recover, con)))
+    con.create_aggregate("dbaudit_outliers", -1, _aggregate(_outliers))
+    con.create_aggregate("dbaudit_itemsets", 3, _aggregate(_itemsets))
+    con.create_aggregate("dbaudit_rules", 4, _aggregate(_rules))

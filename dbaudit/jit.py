@@ -2,10 +2,13 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic as _intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -31,12 +34,23 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Announcer())
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba sets up its whole compiler before it loads a cached function, which is a quarter of a short run.
+
+    Loading needs only the runtime. This reaches into Numba, which is why pyproject.toml bounds its version.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. The cache is beside the code or, if that is read-only, the user's."""
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # neither can be written
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # neither can be written
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def step(function: Function) -> Function:

@@ -75,7 +75,7 @@ def hide(
     method: Annotated[str, Option(metavar="anneal|wsda", help="How deletions are chosen.")] = "anneal",
     margin: Annotated[str, Option(metavar="SHARE", help="Hide under both thresholds lowered by this share.")] = "0.05",
     seed: o.Seed = 0,
-    steps: Annotated[int | None, Option(help="The anneal search's budget.", show_default="1.7e8 to 1e9")] = None,
+    steps: Annotated[int | None, Option(help="The anneal search's budget.", show_default="2e8 to 1.6e9")] = None,
     keep: Annotated[str | None, Option(metavar="A,B", help="More columns to publish.")] = None,
     as_lists: Annotated[bool, Option("--as-lists", help="Write a list for each basket, which may be empty.")] = False,
     output_table: o.OutputTable = "result", report: o.Page = None,

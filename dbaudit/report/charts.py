@@ -78,9 +78,8 @@ def strips(ranking: Sequence[str], found: dict[str, set[str]]) -> str:
         parts.append(_text(left - 8, 18 + 30 * at, attack, "end"))
         for rank, item in enumerate(ranking):
             box = f'x="{left + rank * width:.1f}" y="{2 + 30 * at}" width="{width * 0.86:.1f}" height="24"'
-            parts.append(
-                f'<rect class="{"found" if item in items else "before"}" {box}><title>{escape(printable(item))}</title></rect>'
-            )
+            kind = "found" if item in items else "before"
+            parts.append(f'<rect class="{kind}" {box}><title>{escape(printable(item))}</title></rect>')
     y = 30 * len(found) + 14
     parts += [
         _text(left + (rank + 0.43) * width, y, str(rank + 1)) for rank in range(0, len(ranking), len(ranking) // 10 + 1)

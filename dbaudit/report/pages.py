@@ -57,9 +57,8 @@ def _page(title: str, tone: str, parts: Iterable[str], digests: dict[str, str], 
 def _findings(findings: Sequence[Finding]) -> list[str]:
     parts = []
     for finding in findings:
-        parts.append(
-            f"<h2>{_text(finding.message)}: {'at least ' * finding.at_least}{finding.count:,} ({finding.code})</h2>"
-        )
+        total = f"{'at least ' * finding.at_least}{finding.count:,}"
+        parts.append(f"<h2>{_text(finding.message)}: {total} ({finding.code})</h2>")
         parts.append(_list(map(example_line, finding.examples)))
     causes = dict.fromkeys(finding.cause for finding in findings if finding.cause)
     return parts + [f"<p><b>Likely cause:</b> {_text(cause)}</p>" for cause in causes]
@@ -91,6 +90,8 @@ def hiding(report: dict[str, Any], digests: dict[str, str]) -> str:
     bar, secrets = report["hidden_under"], report["secrets"]
 
     def change(secret: dict[str, Any], measure: str) -> str:
+        if secret["before"][measure] is None:
+            return ""
         return " to ".join("-" if (x := secret[when][measure]) is None else f"{x:.2%}" for when in ("before", "after"))
 
     rows = [
@@ -101,7 +102,8 @@ def hiding(report: dict[str, Any], digests: dict[str, str]) -> str:
     parts = [
         f"<p>No secret is minable at {bar['min_count']:,} baskets and confidence {bar['min_confidence']:g}. "
         "A recipient who mines lower may still see a weakened rule.</p>",
-        "<h2>Support before (grey) and after (blue)</h2><p>A secret that ends above the line is hidden by confidence.</p>",
+        "<h2>Support before (grey) and after (blue)</h2>",
+        "<p>A secret that ends above the line is hidden by confidence.</p>",
         charts.paired_bars(bars, bar["min_count"] / report["baskets"]),
         _table(["Secret", "Support", "Confidence"], rows),
         _facts(report | {"columns that leave": ", ".join(report["columns"])}),

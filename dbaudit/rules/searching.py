@@ -11,7 +11,7 @@ from dbaudit.rules.kernels.board import ANTECEDENT, JOINT, Board, copy_of
 from dbaudit.rules.secrets import Bar
 
 _CHAINS = 2  # independent searches, whatever the number of cores
-_STEPS = 170_000_000  # for each, and up to six times that on dense data, where an itemset has many rules
+_STEPS = 205_000_000  # for each, and up to eight times that on dense data, where an itemset has many rules
 _BUNDLES = 6  # a typical secret is hidden by about this many bundles of the largest size
 
 
@@ -75,7 +75,7 @@ def deletions(
     watching = sets.grouped(
         np.concatenate([whole, antecedent]), np.concatenate([numbers, numbers]), len(lattice.counts)
     )
-    budget = steps or int(_STEPS * np.clip(len(whole) / (2 * len(lattice.counts) + 1), 1, 6))
+    budget = steps or int(_STEPS * np.clip(2 * len(whole) / (len(lattice.counts) + 1) - 4, 1, 8))
 
     def chain(number: int) -> anneal.Search:
         search = anneal.Search(

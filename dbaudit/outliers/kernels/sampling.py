@@ -1,6 +1,6 @@
 """The sampled audit: find the rows whose claim is wrong, usually for far less than mining costs.
 
-Rows are shuffled in secret, and each row's near rows are counted along that order. At a few fixed looks, a Chernoff
+Rows are shuffled in secret, and each row's near rows are counted along that order. At a few fixed looks, a tail
 bound may confirm the claim made for it. A row that is never confirmed is settled exactly by the index, so sampling
 accuses nobody. A wrong claim is confirmed with probability at most `risk`, whichever looks are taken, so a pilot
 is free to choose how far sampling goes: as far as it is cheaper than the index.
@@ -20,15 +20,30 @@ from dbaudit.outliers.kernels.index import Index
 from dbaudit.outliers.kernels.lanes import WIDTH
 
 _FIRST_LOOK = 64
-_PILOT = 48
+_ROUNDING = 1e-3  # covers the error of lgamma on billions of rows
+_PILOT = 32
+_INDEX_COST = 1.4  # of one distance in the index, which also tests boxes, in sampled distances
 _LOOK_COST = 100  # of carrying one row through one look, in distances
 _PACK_COST = 150  # of drawing and packing one row
 _LEAST_ENOUGH, _LEAST_WORK = 600, 1 << 22  # below either, the index is done before sampling could pay for itself
 
 
-def _divergence(seen: float, truth: float) -> float:
-    pairs = ((seen, truth), (1 - seen, 1 - truth))
-    return sum(a * math.log(a / b) if b else math.inf for a, b in pairs if a)
+def _log_choose(n: int, k: int) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+
+
+def _fewest_unlikely(seen: int, rows: int, marked: int, evidence: float) -> int:
+    """The fewest marked rows in a sample of `seen` such that as many or more have a chance under exp(-evidence)."""
+
+    def unlikely(hits: int) -> bool:
+        if hits > marked or seen - hits > rows - marked:
+            return hits > marked
+        # The hypergeometric distribution is log-concave, so its tail lies under a geometric series.
+        ratio = (marked - hits) * (seen - hits) / ((hits + 1) * (rows - marked - seen + hits + 1))
+        chance = _log_choose(marked, hits) + _log_choose(rows - marked, seen - hits) - _log_choose(rows, seen)
+        return ratio < 1 and chance - math.log1p(-ratio) <= -evidence - _ROUNDING
+
+    return bisect_left(range(seen + 1), True, key=unlikely)
 
 
 def cutoffs(seen: int, rows: int, enough: int, evidence: float) -> tuple[int, int]:
@@ -36,15 +51,9 @@ def cutoffs(seen: int, rows: int, enough: int, evidence: float) -> tuple[int, in
 
     A wrong claim is at best one row from being right, and then passes with probability at most exp(-evidence).
     """
-    ordinary, outlying = enough / rows, (enough - 1) / rows
-
-    def confirms(near: int, truth: float) -> bool:
-        return seen * _divergence(near / seen, truth) >= evidence
-
-    counts = range(seen + 1)
-    most = bisect_left(counts, True, key=lambda near: near / seen >= ordinary or not confirms(near, ordinary)) - 1
-    fewest = bisect_left(counts, True, key=lambda near: near / seen > outlying and confirms(near, outlying))
-    return most, min(fewest, enough)
+    return seen - _fewest_unlikely(seen, rows, rows - enough, evidence), _fewest_unlikely(
+        seen, rows, enough - 1, evidence
+    )
 
 
 class Sample:
@@ -74,8 +83,12 @@ class Sample:
         if look == len(self._looks):
             drawn = self._draw(self.ends[look + 1] - self.ends[look])
             centre = np.median(points[drawn[:: len(drawn) // WIDTH]], axis=0)
-            packed = np.empty(len(drawn) * (points.shape[1] + 1), np.float32)
-            panels.pack_rows(points, drawn, centre, d, packed)
+            width = points.shape[1] + 1
+            packed = np.empty(len(drawn) * width, np.float32)
+            threads.run(
+                lambda span: panels.pack_rows(points, drawn[slice(*span)], centre, d, packed[span[0] * width :]),
+                threads.spans(len(drawn), 1 << 13),
+            )
             limits = cutoffs(self.ends[look + 1], len(points), self._index.enough, self._evidence)
             self._looks.append((packed, centre, *limits))
         packed, centre, most, fewest = self._looks[look]
@@ -107,9 +120,9 @@ class _Claims:
 def _worthwhile_looks(index: Index, sample: Sample, claims: _Claims, taken: int) -> int:
     """How many looks in all make the rest of the audit cheapest, judging by a few of the open rows."""
     pilot = claims.only(np.linspace(0, len(claims.places) - 1, _PILOT).astype(np.int64))
-    work = index.settle(pilot.places)[1]
+    work = _INDEX_COST * index.settle(pilot.places)[1]
     usual = work.mean()
-    best, cheapest, spent = taken, 0.8 * work.sum(), 0.0  # sampling must promise a clear gain
+    best, cheapest, spent = taken, float(work.sum()), 0.0
     for look in range(taken, len(sample.ends) - 1):
         stretch = sample.ends[look + 1] - sample.ends[look]
         spent += len(work) * (stretch + _LOOK_COST) + stretch * _PACK_COST * _PILOT / len(claims.places)

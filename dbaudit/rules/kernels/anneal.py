@@ -200,7 +200,7 @@ def _weaken(board: Board, search: Search, secret: int, way: int, tries: int) -> 
                 best, least = board.place[item], price
         b.close_basket(board, basket)
     search.totals[STEPS] += 10 * draws
-    _flip(board, search, best, True)
+    _flip(board, search, best, boolean(True))
 
 
 @step
@@ -254,7 +254,7 @@ def _change_ways(board: Board, search: Search) -> None:
             for entry in range(board.baskets.starts[basket], board.baskets.starts[basket + 1]):
                 held = int64(board.baskets.items[entry])
                 if board.gone[entry] and (held == old or (old == _ANY and _has(board, secret, held))):
-                    _flip(board, search, entry, True)
+                    _flip(board, search, entry, boolean(True))
         search.totals[STEPS] += 2 * (board.supporters.starts[secret + 1] - board.supporters.starts[secret])
 
 
@@ -271,7 +271,7 @@ def _start(board: Board, search: Search) -> None:
 def _return_to_best(board: Board, search: Search) -> None:
     for entry in range(len(search.best)):
         if board.gone[entry] != search.best[entry]:
-            _flip(board, search, entry, False)
+            _flip(board, search, entry, boolean(False))
     _reprice(search, boolean(True))
 
 
@@ -286,7 +286,7 @@ def _anneal(board: Board, search: Search, large: bool, heat: float, until: float
         if large:
             _change_ways(board, search)
         elif _random(search, int64(5)):
-            _flip(board, search, _any_deleted(search), True)
+            _flip(board, search, _any_deleted(search), boolean(True))
         else:  # one more deletion can save a rule, by lowering only its antecedent's count
             basket = search.owners[_any_deleted(search)]
             first, last = board.baskets.starts[basket], board.baskets.starts[basket + 1]
@@ -294,12 +294,12 @@ def _anneal(board: Board, search: Search, large: bool, heat: float, until: float
             for at in range(first, last):
                 left += not board.gone[at]
             if board.gone[entry] or (left > 2 and not board.pinned[entry]):
-                _flip(board, search, entry, True)
+                _flip(board, search, entry, boolean(True))
         _mend(board, search, int64(_TRIES if large else 1 + _random(search, int64(2))), large)
         _note(board, search)
         if _score(search) - before > -heat * np.log((_random(search, int64(1 << 30)) + 1) / (1 << 30)):
             for at in range(int64(search.totals[LOGGED]) - 1, -1, -1):
-                _flip(board, search, search.log[at], False)
+                _flip(board, search, search.log[at], boolean(False))
             _reprice(search, boolean(True))
             for secret in range(len(ways)):
                 search.ways[secret] = ways[secret]

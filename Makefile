@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint wheel
 
 demo: .venv/ready
 	$(BIN)/dbaudit demo
@@ -13,6 +13,13 @@ lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Builds the wheel, installs it afresh, and runs it outside the checkout.
+wheel: .venv/ready
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+	place=$$(mktemp -d) && trap 'rm -r "$$place"' EXIT && $(PYTHON) -m venv "$$place" \
+		&& "$$place/bin/pip" install --quiet "$$(ls -t dist/*.whl | head -1)" \
+		&& cd "$$place" && bin/dbaudit demo && bin/dbaudit install audits.duckdb
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv

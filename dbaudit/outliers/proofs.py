@@ -45,11 +45,10 @@ def for_provider(findings: tuple[Finding, ...], evidence: pa.Table, min_far: int
         rows = evidence.filter(pc.is_in(evidence["code"], pa.array([finding.code for finding in alike]))).sort_by("tag")
         examples = []
         for row in rows[:20].to_pylist():
-            bound = "at most " * (code == "false_outlier")
-            counted = code in wordings and row["far"] is not None
-            detail = (
-                f"{bound}{row['far']:,} rows are farther than d; min_far is {min_far:,}" if counted else row["detail"]
-            )
+            detail = "its claim is wrong" if code in wordings else row["detail"]
+            if code in wordings and row["far"] is not None:
+                bound = "at most " * (code == "false_outlier")
+                detail = f"{bound}{row['far']:,} rows are farther than d; min_far is {min_far:,}"
             examples.append({"tag": row["tag"], "detail": detail})
         shown.append(
             Finding(code, len(rows), code == "missing_outlier", wordings.get(code, alike[0].message), None, examples)

@@ -98,10 +98,14 @@ def _proof(problem: Problem, goal: Goal, output: baskets.Baskets) -> dict[str, A
     )
     tallies = [supports.count(state.sets, state.supports, asked).reshape(-1, 2).tolist() for state in (data, after)]
 
+    filled = [np.count_nonzero(state.sets.lengths) if problem.keep_baskets else state.size for state in (data, after)]
+    if filled[0] != filled[1]:
+        raise UnfinishedError("a basket vanished from the output, so nothing was written")
+
     listed = []
     for secret, *states in zip(problem.secrets, *tallies, strict=True):
         pairs = [(joint, antecedent if secret.antecedent else None) for joint, antecedent in states]
-        if after.size != data.size or problem.hidden.met_by(*pairs[1]):
+        if problem.hidden.met_by(*pairs[1]):
             raise UnfinishedError("a secret is still minable in the output, so nothing was written")
         before, now = (
             {"count": joint, "support": joint / data.size, "confidence": joint / antecedent if antecedent else None}

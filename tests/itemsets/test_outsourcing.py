@@ -194,7 +194,7 @@ def mlxtend_provider(folder):
     [
         *(
             (name, support, scheme)
-            for name, support in [("groceries.csv", 0.005), ("retail.dat", 0.005), ("T10I4D100K.dat", 0.02)]
+            for name, support in [("groceries.csv", 0.005), ("retail.dat", 0.005), ("T10I4D100K.dat", 0.01)]
             for scheme in SCHEMES
         ),
         ("online_retail.csv.gz", 0.02, "padded"),

@@ -106,6 +106,20 @@ def test_no_basket_vanishes(method):
     assert listed["basket"].to_pylist() == [1, 2, 3, 4]
 
 
+@settings(max_examples=40)
+@given(basket_cases(sizes=(25, 70)), st.randoms(use_true_random=False))
+def test_long_form_is_refused_or_keeps_every_basket(case, random):
+    rows = [{"basket": at, "item": item} for at, basket in enumerate(case[0]) for item in basket]
+    assume(rows)
+    secrets = [str(row["item"]) for row in random.choices(rows, k=3)]
+    try:
+        hidden = dbaudit.rules.hide(pa.Table.from_pylist(rows), secrets, min_count=5, min_confidence=0.5, **QUICK)
+    except dbaudit.InputError as error:
+        assume("--as-lists" not in str(error))
+        raise
+    assert set(hidden.table["basket"].to_pylist()) == {row["basket"] for row in rows}
+
+
 @given(st.lists(st.lists(st.integers(0, 3), min_size=1, unique=True), max_size=6), st.integers(0, 3))
 def test_pins_are_found_whenever_they_exist(baskets, room):
     kept = pins.assign(baskets, room)

@@ -140,7 +140,9 @@ def disputed(index: Index, claimed: Bools, risk: float, asked: Bools | None = No
     """The rows, of those `asked`, whose claim an exact count refutes. Each is missed with chance at most `risk`."""
     places = np.flatnonzero(index.doubtful())
     rows = index.rows[places]
-    wrong = np.setdiff1d(np.flatnonzero(claimed), rows[claimed[rows]], assume_unique=True)  # proved ordinary already
+    proved_ordinary = claimed.copy()
+    proved_ordinary[rows] = False
+    wrong = np.flatnonzero(proved_ordinary)
     if asked is not None:
         keep = asked[rows]
         wrong, places, rows = wrong[asked[wrong]], places[keep], rows[keep]

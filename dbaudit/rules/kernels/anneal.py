@@ -53,16 +53,14 @@ class Search(NamedTuple):
 
 def hide(board: Board, search: Search, steps: int) -> None:
     """Leave the entries to delete in `search.best`."""
-    _start(board, search)
+    _anneal(board, search, True, 0.0, 0.0, False)
     # A small problem is solved long before the budget is spent.
     budget = min(steps, 20000 * search.totals[STEPS])
     for stage in range(_STAGES):
         large = stage < _LARGE_STAGES
         late = stage / _LARGE_STAGES if large else (stage - _LARGE_STAGES) / (_STAGES - _LARGE_STAGES)
         heat = (0.5 + 0.01 * search.totals[DAMAGE]) * (1 - late) ** 2 if large else _HOT * (_COLD / _HOT) ** late
-        _anneal(board, search, large, heat, budget * (stage + 1) / _STAGES)
-        if stage + 1 == _LARGE_STAGES:
-            _return_to_best(board, search)
+        _anneal(board, search, large, heat, budget * (stage + 1) / _STAGES, stage == _LARGE_STAGES)
         progress.advance("Hiding", stage + 1, _STAGES)
 
 
@@ -259,33 +257,33 @@ def _change_ways(board: Board, search: Search) -> None:
 
 
 @kernel
-def _start(board: Board, search: Search) -> None:
-    for rule in range(len(search.costs)):
-        search.costs[rule] = _cost(search, rule)
-    _mend(board, search, int64(_TRIES), boolean(True))
-    search.totals[RECORD] = np.inf
-    _note(board, search)
+def _anneal(board: Board, search: Search, large: bool, heat: float, until: float, from_best: bool) -> None:
+    """Make moves until the step `until`, keeping each by the Metropolis rule. The first call hides greedily.
 
+    It is the only kernel here because each would be compiled with its own copy of every step.
+    """
+    if not search.totals[STEPS]:
+        for rule in range(len(search.costs)):
+            search.costs[rule] = _cost(search, rule)
+        _mend(board, search, int64(_TRIES), large)
+        search.totals[RECORD] = np.inf
+        _note(board, search)
+    if from_best:
+        for entry in range(len(search.best)):
+            if board.gone[entry] != search.best[entry]:
+                _flip(board, search, entry, boolean(False))
+        _reprice(search, boolean(True))
 
-@kernel
-def _return_to_best(board: Board, search: Search) -> None:
-    for entry in range(len(search.best)):
-        if board.gone[entry] != search.best[entry]:
-            _flip(board, search, entry, boolean(False))
-    _reprice(search, boolean(True))
-
-
-@kernel
-def _anneal(board: Board, search: Search, large: bool, heat: float, until: float) -> None:
-    """Make moves until the step `until`, keeping each by the Metropolis rule."""
-    ways = np.empty(len(search.ways), np.int64)
+    ways, spare = np.empty(len(search.ways), np.int64), True
+    for secret in range(len(ways)):  # a basket that loses a secret single item may need all its others to stay
+        spare &= board.secrets.starts[secret + 1] - board.secrets.starts[secret] > 1
     while search.totals[STEPS] < until and search.totals[LISTED]:
         before, search.totals[LOGGED] = _score(search), 0
         for secret in range(len(ways)):
             ways[secret] = search.ways[secret]
         if large:
             _change_ways(board, search)
-        elif _random(search, int64(5)):
+        elif _random(search, int64(5)) or not spare:
             _flip(board, search, _any_deleted(search), boolean(True))
         else:  # one more deletion can save a rule, by lowering only its antecedent's count
             basket = search.owners[_any_deleted(search)]

@@ -80,6 +80,7 @@ def speed(name, support, confidence):
             def run(table=table, method=method):
                 return dbaudit.rules.hide(table, secrets, method=method, **thresholds)
 
+            run()  # compiles, if need be
             seconds, _ = best_time(run)
             tracemalloc.start()
             run()

@@ -45,5 +45,4 @@ if __name__ == "__main__":
         audit(*job)
     if wanted("outsource"):
         header("Table", "outsource (s)", "Copy, sha256 of the text", "Copy, sha256 of the bits")
-        for share in (0.999, 0.8):
-            outsourcing(mixture(1_000_000, 8), share)
+        outsourcing(mixture(1_000_000, 8), 0.999)

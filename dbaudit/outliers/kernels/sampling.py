@@ -25,7 +25,7 @@ _PILOT = 32
 _INDEX_COST = 1.4  # of one distance in the index, which also tests boxes, in sampled distances
 _LOOK_COST = 100  # of carrying one row through one look, in distances
 _PACK_COST = 150  # of drawing and packing one row
-_LEAST_ENOUGH, _LEAST_WORK = 600, 1 << 22  # below either, the index is done before sampling could pay for itself
+_LEAST_ENOUGH, _LEAST_WORK = 600, 1 << 25  # below either, the index is done before sampling could pay for itself
 
 
 def _log_choose(n: int, k: int) -> float:

@@ -39,8 +39,8 @@ def outsource(
 ) -> dict[str, Any]:
     """Record a job in the ledger, write its folder of masked baskets to `output`, and return a summary.
 
-    Masking is not encryption: `exposure` measures what a provider could re-identify. Inside the caller's transaction
-    the job is only recorded, and `jobs.export` writes the folder after the commit.
+    `exposure` measures what a provider could re-identify. Inside the caller's transaction the job is only recorded,
+    and `jobs.export` writes the folder after the commit.
     """
     goal = Goal(min_support, min_count)
     require_choice("--scheme", scheme, list(WARNINGS))

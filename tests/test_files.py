@@ -52,6 +52,11 @@ def test_other_formats():
     assert dbaudit.outliers.mine("in.db", p=0.6, d=5).to_pylist() == EXPECTED
 
 
+def test_a_json_field_of_mixed_types_is_named():
+    with pytest.raises(dbaudit.InputError, match="'x' mixes types"):
+        mine('[{"id": 1, "x": "n/a"}, {"id": 2, "x": 0.5}]', "in.json")
+
+
 def test_a_workbook():
     book = openpyxl.Workbook()
     for row in (["Readings"], [], ["id", "x", "y"], ["a", 0.5, 1], [], ["b", 0.25, 2], ["c", 1234.5, 3]):

@@ -114,8 +114,13 @@ def _read_json(content: str) -> pa.Table:
     )
     if not all(isinstance(record, dict) for record in records):
         raise InputError("JSON must be a list of objects, or one object a line")
-    names = dict.fromkeys(name for record in records for name in record)
-    return pa.table({name: [record.get(name) for record in records] for name in names})
+    found = {}
+    for name in dict.fromkeys(name for record in records for name in record):
+        try:
+            found[name] = pa.array([record.get(name) for record in records])
+        except pa.ArrowException as error:
+            raise InputError(f"the field {name!r} mixes types, such as numbers and text") from error
+    return pa.table(found)
 
 
 def _read_part(path: Path, table: str | None, expect: Sequence[str]) -> pa.Table:

@@ -16,12 +16,20 @@ from dbaudit.errors import InputError
 SEPARATOR = b"dbaudit.separator"  # in the schema's metadata; marks a table whose types are still to be read
 
 # A spreadsheet runs a cell that starts like this. We write it behind an apostrophe, and take that off on reading.
-FORMULA = r"'*(?:[=@\t\r]|[+-].*[^0-9.eE+-])"
+_FORMULA = r"'*(?:[=@\t\r]|[+-].*[^0-9.eE+-])"
 
 _SEPARATORS = "\t;|,"  # a comma last, since it also occurs inside numbers and names
 _LOOKED_AT = 200
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum)[:\s]*", re.IGNORECASE)
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?")
+
+
+def escaped(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return pc.replace_substring_regex(cells, f"(?s)^({_FORMULA})", r"'\1")
+
+
+def unescaped(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return pc.replace_substring_regex(cells, f"(?s)^'({_FORMULA})", r"\1")
 
 
 def _rows(head: str, separator: str) -> list[tuple[int, list[str]]]:
@@ -126,6 +134,6 @@ def _tidy(table: pa.Table, names: list[str], unescape: bool) -> pa.Table:
     for at, (name, column) in enumerate(zip(names, table.columns, strict=True)):
         if name in ("", "Unnamed: 0") and (at == 0 or name or column.null_count == len(column)):
             continue
-        kept.append(re.sub(f"^'({FORMULA})", r"\1", name) or f"column {at + 1}")
-        columns.append(pc.replace_substring_regex(column, f"(?s)^'({FORMULA})", r"\1") if unescape else column)
-    return pa.table(columns, names=kept)
+        kept.append(name or f"column {at + 1}")
+        columns.append(unescaped(column) if unescape else column)
+    return pa.table(columns, names=unescaped(pa.array(kept, pa.string())).to_pylist())

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from dbaudit.errors import InputError
 from dbaudit.io import columns
-from dbaudit.io.delimited import FORMULA
+from dbaudit.io.delimited import unescaped
 
 _WRAPPED = re.compile(r"(?:frozenset|set|array|WrappedArray|ArraySeq|List)\((.*?)(?:, dtype=[^()]*)?\)", re.DOTALL)
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -70,7 +70,7 @@ def split_fields(content: str) -> pa.LargeListArray:
     except csv.Error as error:
         raise InputError(f"a line is not valid CSV ({error}); look for an unbalanced quote") from error
     items = pa.array([item for row in rows for item in row], pa.string())
-    items = pc.replace_substring_regex(items, f"(?s)^'({FORMULA})", r"\1") if "'" in content else items
+    items = unescaped(items) if "'" in content else items
     return without_blanks(with_items(np.array([len(row) for row in rows], np.int64), items))
 
 

@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
 from dbaudit.errors import InputError, UnfinishedError
 from dbaudit.io import columns, files
-from dbaudit.io.delimited import FORMULA
+from dbaudit.io.delimited import escaped
 
 FORMATS = (".parquet", ".csv", ".tsv", ".json", ".jsonl")
 
@@ -84,12 +83,12 @@ def _as_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_float32(column.type):  # its shortest text would be read back as another float64
         return column.cast(pa.float64())
     if columns.is_text(column.type):
-        return pc.replace_substring_regex(column, f"(?s)^({FORMULA})", r"'\1")
+        return escaped(column)
     return column
 
 
 def write_delimited(table: pa.Table, stream: IO[bytes], separator: str = ",") -> None:
-    names = [re.sub(f"^({FORMULA})", r"'\1", name) for name in table.column_names]
+    names = escaped(pa.array(table.column_names, pa.string())).to_pylist()
     cells = pa.table([_as_cells(columns.plain(column)) for column in table.columns], names=names)
     bare = all(re.fullmatch(r"\w+", name) for name in names)
     options = pyarrow.csv.WriteOptions(delimiter=separator, quoting_header="none" if bare else "needed")

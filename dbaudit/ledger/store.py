@@ -167,7 +167,6 @@ def opened(con: Connection | None, db: str | os.PathLike[str] | None, *, create:
             Ledger(new).install()
     with databases.connected(path) as own:
         if create and isinstance(own, duckdb.DuckDBPyConnection):
-            own.execute(
-                "SET max_vacuum_tasks = 0"
-            )  # or closing would write a new snapshot again, to fill its row groups
+            # Otherwise closing would write a new snapshot again, to fill its row groups.
+            own.execute("SET max_vacuum_tasks = 0")
         yield Ledger(own, path)

@@ -30,7 +30,8 @@ def verify(ledger: store.Ledger, job: store.Job, given: pa.Table, level: str, ri
         (test,) = stage.keep("test", macros.call("dbaudit_job_test", job.name, level, float(risk))).to_pylist()
         stage.put(answer=_relevant(given, stage.one(macros.call("dbaudit_request", job.name))["columns"]))
         returned = stage.keep("returned", macros.call("dbaudit_returned_tags", job.name, "answer"))
-        stage.put(counts=_recount(sent, returned, test))
+        index = Index(points.from_lists(sent["vals"]), test["d"], test["min_far"])
+        stage.put(counts=_recount(index, sent, returned, test))
         findings, borderline, evidence = proofs.judge(stage)
         outliers = np.sort(evidence.filter(pc.equal(evidence["code"], "outlier"))["nonce"].to_numpy())
         result = _result(stage, job, sent.take(outliers - 1), json.loads(sent["id_column"][0].as_py()))
@@ -40,7 +41,7 @@ def verify(ledger: store.Ledger, job: store.Job, given: pa.Table, level: str, ri
     report = proofs.report(level, taken, facts, findings, borderline, job.name, result)
     scene = Scene.of(
         job.spec["columns"],
-        points.from_lists(sent["vals"][: facts["rows"]]),
+        index.points[: facts["rows"]],
         {"outlier": outliers - 1} | proofs.marks_of(evidence),
     )
     disputed = () if level == "decoys" else proofs.for_provider(findings, evidence, test["min_far"])
@@ -66,8 +67,7 @@ def _relevant(given: pa.Table, sent_names: list[str]) -> pa.Table:
     return pa.table(relevant)
 
 
-def _recount(sent: pa.Table, returned: pa.Table, test: dict[str, Any]) -> pa.Table:
-    index = Index(points.from_lists(sent["vals"]), test["d"], test["min_far"])
+def _recount(index: Index, sent: pa.Table, returned: pa.Table, test: dict[str, Any]) -> pa.Table:
     if test["level"] == "decoys":
         returned = returned.filter(pc.invert(returned["strict"].fill_null(False)))
     counted = np.zeros(sent.num_rows, np.bool_)

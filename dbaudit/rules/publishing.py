@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +11,7 @@ import pyarrow.compute as pc
 from dbaudit.arrays import Int32s, Ints
 from dbaudit.errors import InputError
 from dbaudit.io import columns, files, lists, outputs
-from dbaudit.io.delimited import FORMULA
+from dbaudit.io.delimited import escaped
 from dbaudit.io.targets import Target
 from dbaudit.itemsets import baskets
 from dbaudit.itemsets.baskets import Baskets, Form
@@ -69,9 +68,7 @@ def write(form: Form, target: Target) -> None:
     if form.kind == "fimi":
         text.writelines(f"{line}\n" for line in pc.binary_join(column, pa.scalar(" ", pa.large_string())).to_pylist())
     else:
-        escaped = re.compile(f"^({FORMULA})", re.DOTALL)
-        csv.writer(text, lineterminator="\n").writerows(
-            [escaped.sub(r"'\1", item) for item in row] for row in column.to_pylist()
-        )
+        cells = lists.with_items(pc.list_value_length(column), escaped(pc.list_flatten(column)))
+        csv.writer(text, lineterminator="\n").writerows(cells.to_pylist())
     with outputs.aside(target.path, replace=True) as draft, pa.output_stream(draft) as stream:
         stream.write(text.getvalue().encode())

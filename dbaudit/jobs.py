@@ -1,52 +1,101 @@
-"""The jobs in a ledger: list, show, export and drop them."""
+"""The jobs in a ledger: list, show, export, prune and drop them."""
 
 import os
+import re
+from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pyarrow as pa
 
-from dbaudit import macros
+from dbaudit import calls, macros
 from dbaudit.errors import InputError
-from dbaudit.io.sources import Connection
+from dbaudit.io.sources import Connection, Source
 from dbaudit.itemsets import outsourcing as itemset_outsourcing
+from dbaudit.itemsets import snapshots as itemset_snapshots
 from dbaudit.ledger import folders, store
+from dbaudit.ledger.job import Job
 from dbaudit.outliers import outsourcing as outlier_outsourcing
+from dbaudit.outliers import snapshots as outlier_snapshots
 
 PathLike = str | os.PathLike[str]
 
 _SUMMARIES = {"outliers": outlier_outsourcing.summary, "itemsets": itemset_outsourcing.summary}
-_OUTBOXES = {"outliers": outlier_outsourcing.outbox, "itemsets": itemset_outsourcing.outbox}
+_SNAPSHOTS = {"outliers": outlier_snapshots, "itemsets": itemset_snapshots}
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
-def overview(*, con: Connection | None = None, db: PathLike | None = None) -> pa.Table:
-    """A row a job: its name, task, time of creation, and status (pending, accepted or rejected)."""
+def overview(*, pending: bool = False, con: Connection | None = None, db: PathLike | None = None) -> pa.Table:
+    """A row a job: its name, task, time of creation, and status (pending, accepted or rejected).
+
+    `pending` keeps those that still wait for a right answer.
+    """
     with store.opened(con, db) as ledger:
-        return ledger.overview()
+        return ledger.overview("FROM dbaudit_job_list()" + " WHERE status <> 'accepted'" * pending)
+
+
+def _with_totals(ledger: store.Ledger, job: Job) -> Job:
+    return job if "sent" in job.spec else _SNAPSHOTS[job.task].with_totals(job, ledger.tables(job))
 
 
 def show(name: str, *, con: Connection | None = None, db: PathLike | None = None) -> dict[str, Any]:
     """A job's plan and past verdicts. No secret is among them."""
     with store.opened(con, db) as ledger:
-        job = ledger.job(name)
-        with macros.stage(**ledger.tables(job)) as stage:
-            return _SUMMARIES[job.task](stage, job) | {"verdicts": ledger.verdicts(name)}
+        job = _with_totals(ledger, ledger.job(name))
+        return _SUMMARIES[job.task](job) | {"verdicts": ledger.verdicts(name)}
 
 
-def export(name: str, output: PathLike, *, con: Connection | None = None, db: PathLike | None = None) -> None:
-    """Write a committed job's folder for the provider, or write it again."""
+@calls.public
+def export(
+    name: str,
+    output: PathLike,
+    *,
+    source: Source = None,
+    con: Connection | None = None,
+    db: PathLike | None = None,
+    **running: Unpack[calls.Running],
+) -> None:
+    """Write a committed job's folder for the provider, or write it again. `source` is as in `verify`."""
+    folders.require_free(Path(output))
     with store.opened(con, db) as ledger:
         if ledger.in_transaction():
             raise InputError("commit first: a folder is released only for a job that the ledger is sure to keep")
-        job = ledger.job(name)
-        with macros.stage(**ledger.tables(job)) as stage, folders.aside(Path(output)) as folder:
-            folders.write(stage, job, _OUTBOXES[job.task](job), folder)
+        tables = ledger.tables(job := ledger.job(name))
+    job = _SNAPSHOTS[job.task].with_totals(job, tables)
+    with folders.aside(Path(output)) as folder:
+        folders.write(job, _SNAPSHOTS[job.task].restore(job, tables, source, con), folder)
+
+
+def prune(
+    older_than: str | timedelta, *, force: bool = False, con: Connection | None = None, db: PathLike | None = None
+) -> dict[str, list[str]]:
+    """Drop the snapshots of old jobs, keep their plans and verdicts, and name the jobs `pruned` and `waiting`.
+
+    A job with no accepted answer waits, unless `force` is given, since it could never be verified afterwards.
+    """
+    if isinstance(older_than, str):
+        if not (parts := re.fullmatch(r"\s*(\d{1,5})\s*([mhdw])\s*", older_than.lower())):
+            raise InputError(f"--older-than must be like 90m, 12h, 30d or 4w, not {older_than!r}")
+        older_than = timedelta(**{_UNITS[parts[2]]: int(parts[1])})
+    age = f"{older_than.total_seconds():.0f} seconds"
+    with store.opened(con, db) as ledger:
+        old, ready = (
+            ledger.overview(macros.call("dbaudit_old_jobs", age, each))[0].to_pylist() for each in (True, force)
+        )
+        due = [job for job in map(ledger.job, old) if not job.pruned]
+        for job in due:
+            if job.name in ready:
+                ledger.prune(_with_totals(ledger, job))
+    return {
+        "pruned": [job.name for job in due if job.name in ready],
+        "waiting": [job.name for job in due if job.name not in ready],
+    }
 
 
 def drop(name: str, *, force: bool = False, con: Connection | None = None, db: PathLike | None = None) -> None:
     """Delete a job. One with no accepted answer needs `force`, since its answer can never be verified afterwards."""
     with store.opened(con, db) as ledger:
-        ledger.job(name)
+        job = ledger.job(name)
         if not force and all(past["verdict"] != "accepted" for past in ledger.verdicts(name)):
             raise InputError(f"job {name!r} has no accepted answer and could never be verified again; add --force")
-        ledger.drop(name)
+        ledger.drop(job)

@@ -4,6 +4,7 @@ Python runs every relational step here rather than on the caller's connection, s
 caller's transaction, and nothing is left behind.
 """
 
+import hashlib
 import os
 import re
 import secrets
@@ -19,14 +20,15 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from dbaudit import threads
 from dbaudit.errors import InputError, UnfinishedError
 
 # Files in the order they load. DuckDB binds a macro when it is created, so those that name the ledger's tables
 # can exist only where the ledger does.
 STANDALONE = (
     *("basics", "keys"),
-    *("points", "outlier_counts", "outliers", "outlier_findings", "outlier_checks"),
-    *("baskets", "itemset_counts", "itemsets", "itemset_findings", "itemset_checks", "catalogue"),
+    *("points", "features", "outlier_counts", "outliers", "outlier_findings", "outlier_checks"),
+    *("baskets", "labels", "profile", "itemset_counts", "itemsets", "itemset_findings", "itemset_checks", "catalogue"),
 )
 WITH_LEDGER = (
     "jobs",
@@ -68,7 +70,7 @@ def literal(value: object) -> str:
 
 def call(macro: str, *args: object, **named: object) -> str:
     """The query that runs a table macro."""
-    arguments = [*map(literal, args), *(f"{name} := {literal(value)}" for name, value in named.items())]
+    arguments = [*map(literal, args), *(f"{quote(name)} := {literal(value)}" for name, value in named.items())]
     return f"FROM {macro}({', '.join(arguments)})"
 
 
@@ -92,15 +94,22 @@ def translated(subject: str = "") -> Iterator[None]:
 
 
 @cache
-def _database() -> duckdb.DuckDBPyConnection:
+def _database(workers: int) -> duckdb.DuckDBPyConnection:
+    """One for each number of threads, since that setting is database-wide."""
     spill = Path(tempfile.gettempdir()) / f"dbaudit-{secrets.token_hex(8)}"
-    con = duckdb.connect(config=OFFLINE | {"python_enable_replacements": False, "temp_directory": str(spill)})
+    settings: dict[str, Any] = {"python_enable_replacements": False, "temp_directory": str(spill), "threads": workers}
+    con = duckdb.connect(config=OFFLINE | settings)
     con.execute(script(["ledger", *STANDALONE, *WITH_LEDGER]))
     return con
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_database.cache_clear)
+
+
+def digest_of(sums: list[list[int]]) -> str:
+    """The `Stage.sums` of some relations, as one short text."""
+    return hashlib.sha256(str(sums).encode()).hexdigest()
 
 
 class Stage:
@@ -120,6 +129,14 @@ class Stage:
         (row,) = self.fetch(query).to_pylist()
         return dict(row)
 
+    def sums(self, relation: str) -> list[int]:
+        """What tells a relation from any other, whatever the order of its rows. The sums of its parts add up."""
+        return [int(part) for part in self.one(call("dbaudit_digest", relation)).values()]
+
+    def assume_whole(self) -> None:
+        """The snapshot is checked already, and this stage is given only the rows that matter."""
+        self.con.execute("CREATE OR REPLACE TEMP MACRO dbaudit_whole(job_name, planned, held, noun, step) AS true")
+
     def known_type(self, name: str) -> str:
         """A type that the ledger names, as SQL. One that only the owner's database defines becomes text."""
         try:
@@ -138,7 +155,7 @@ class Stage:
 def stage(**tables: pa.Table) -> Iterator[Stage]:
     with translated():
         with _starting:
-            cursor = _database().cursor()
+            cursor = _database(threads.count()).cursor()
         with cursor:
             cursor.execute("SET enable_progress_bar = false")
             opened = Stage(cursor)

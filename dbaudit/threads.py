@@ -4,8 +4,10 @@ Numba's own `parallel=True` is avoided: its fallback threading layer kills the p
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
@@ -17,13 +19,30 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
-def count() -> int:
+_most: ContextVar[int | None] = ContextVar("most", default=None)
+
+
+def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def count() -> int:
+    return min(_most.get() or _cores(), _cores())
+
+
+@contextmanager
+def limit(most: int | None) -> Iterator[None]:
+    """Use at most so many threads for work started inside this block. None changes nothing."""
+    token = _most.set(most or _most.get())
+    try:
+        yield
+    finally:
+        _most.reset(token)
 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(count(), thread_name_prefix="dbaudit")
+    return ThreadPoolExecutor(_cores(), thread_name_prefix="dbaudit")
 
 
 if hasattr(os, "register_at_fork"):
@@ -33,7 +52,7 @@ if hasattr(os, "register_at_fork"):
 def run(
     work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "", stop: Ints | None = None
 ) -> list[Result]:
-    """`[work(task) for task in tasks]` on all cores. An error or Ctrl-C ends it after the running tasks.
+    """`[work(task) for task in tasks]` on all the threads allowed. An error or Ctrl-C ends it after the running tasks.
 
     Tasks that may be long watch the flag `stop[0]`, which is then set.
     """

@@ -3,6 +3,7 @@
 import math
 from decimal import Decimal
 from fractions import Fraction
+from numbers import Integral
 
 from dbaudit.errors import InputError
 
@@ -20,6 +21,12 @@ def fraction(value: Share, option: str, *, allow_zero: bool = False, allow_one: 
         hint = f"; for {value}% write {float(share / 100):g}" if 1 < share < 100 else ""
         raise InputError(f"{option} must be {low} and {high}, not {value}{hint}")
     return share
+
+
+def positive(value: object, option: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 0 < int(value) < 2**62:
+        raise InputError(f"{option} must be a whole number of at least 1, not {value!r}")
+    return int(value)
 
 
 def at_least(share: Fraction, total: int) -> int:

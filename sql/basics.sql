@@ -12,6 +12,8 @@ CREATE OR REPLACE MACRO dbaudit_from(source) AS ' FROM query_table(' || dbaudit_
 
 CREATE OR REPLACE MACRO dbaudit_commas(parts) AS list_aggregate(parts, 'string_agg', ', ');
 
+CREATE OR REPLACE MACRO dbaudit_literals(texts) AS '[' || dbaudit_commas(list_transform(texts, lambda t: dbaudit_literal(t))) || ']';
+
 -- True, or an error with the message. NULL does not pass.
 CREATE OR REPLACE MACRO dbaudit_require(ok, message) AS CASE WHEN ok THEN true ELSE error('dbaudit: ' || message) END;
 

@@ -43,3 +43,9 @@ CREATE OR REPLACE MACRO dbaudit_codebook(names) AS TABLE
     SELECT list(n.item ORDER BY n.code) AS items FROM query_table(names) n;
 
 CREATE OR REPLACE MACRO dbaudit_decode(codes, book) AS list_select(book, list_transform(codes, lambda c: c + 1));
+
+-- (basket, items): a long table as lists, less the items in `ignore`. A basket that they leave empty still counts.
+CREATE OR REPLACE MACRO dbaudit_lists(source, basket_name, item_name, ignore := []) AS TABLE
+    SELECT e.basket, coalesce(list(e.item) FILTER (NOT coalesce(list_contains(ignore::VARCHAR[], e.item::VARCHAR), false)), []) AS items
+    FROM query(format('SELECT t.{} AS basket, t.{} AS item {} t', dbaudit_quote(basket_name), dbaudit_quote(item_name), dbaudit_from(source))) e
+    WHERE dbaudit_require(e.basket IS NOT NULL, 'a basket id is NULL') GROUP BY e.basket;

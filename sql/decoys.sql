@@ -14,6 +14,15 @@ CREATE OR REPLACE MACRO dbaudit_snap(value, type_name, decimals) AS
     CASE WHEN type_name = 'FLOAT' THEN coalesce(round(value, decimals), value)::FLOAT::DOUBLE
          ELSE coalesce(round(value, decimals), value) END + 0.0::DOUBLE;
 
+-- The secret draws behind each candidate. `seed` and `other` are nonces of real rows.
+CREATE OR REPLACE MACRO dbaudit_decoy_draws(job_name) AS TABLE
+    SELECT n.nonce, CASE WHEN n.nonce < j.decoys_wanted THEN 'far' ELSE 'near' END AS kind,
+           1 + floor(dbaudit_draw(j, 'seed ' || n.nonce) * j.rows)::BIGINT AS seed,
+           1 + floor(dbaudit_draw(j, 'other ' || n.nonce) * j.rows)::BIGINT AS other,
+           dbaudit_draw(j, 'length ' || n.nonce) AS length, dbaudit_draw(j, 'side ' || n.nonce) AS side,
+           dbaudit_draw(j, 'column ' || n.nonce) AS first_column, dbaudit_draw(j, 'k ' || n.nonce) AS k
+    FROM dbaudit_outlier_job(job_name) j, unnest(range(4 * j.decoys_wanted)) n(nonce);
+
 -- (nonce, kind, vals), each made from a seed row drawn in secret.
 -- A near candidate is a close tuple: its seed, moved at most d / 4 towards another row, which keeps it in range.
 -- A far candidate lies outside the expanded hypercube: in k columns it passes the table's range by over d / sqrt(k).
@@ -22,12 +31,7 @@ CREATE OR REPLACE MACRO dbaudit_decoy_candidates(job_name) AS TABLE
         FROM dbaudit_tagged_job(job_name) j
         WHERE dbaudit_require(j.far_decoys + j.near_decoys = 0, 'job ' || job_name || ' already has its decoys')
     ), _draws AS MATERIALIZED (
-        SELECT n.nonce, CASE WHEN n.nonce < j.decoys_wanted THEN 'far' ELSE 'near' END AS kind,
-               1 + floor(dbaudit_draw(j, 'seed ' || n.nonce) * j.rows)::BIGINT AS seed,
-               1 + floor(dbaudit_draw(j, 'other ' || n.nonce) * j.rows)::BIGINT AS other,
-               dbaudit_draw(j, 'length ' || n.nonce) AS length, dbaudit_draw(j, 'side ' || n.nonce) AS side,
-               dbaudit_draw(j, 'column ' || n.nonce) AS first_column, dbaudit_draw(j, 'k ' || n.nonce) AS k
-        FROM _job j, (SELECT unnest(range(4 * decoys_wanted)) AS nonce FROM _job) n
+        FROM dbaudit_decoy_draws(job_name)
     ), _seeds AS MATERIALIZED (
         SELECT r.nonce, r.vals FROM dbaudit_rows r
         WHERE r.job = job_name AND r.nonce IN (SELECT unnest([seed, other]) FROM _draws)
@@ -92,7 +96,8 @@ CREATE OR REPLACE MACRO dbaudit_confirm_decoys(job_name, candidates, counts) AS 
         WHERE rank <= (SELECT count(*) FROM _ranked WHERE kind = 'near' AND room >= 2 * rank AND rank <= decoys_wanted)
     )
     SELECT job_name AS job, j.rows + k.place AS nonce, k.kind, NULL::VARCHAR AS id,
-           dbaudit_row_tag(j, (j.rows + k.place), k.kind, k.vals) AS tag, k.vals, NULL::VARCHAR AS id_column
+           dbaudit_row_tag(j, (j.rows + k.place), k.kind, k.vals) AS tag, k.vals,
+           NULL::DOUBLE[] AS original, NULL::VARCHAR[] AS kept, NULL::VARCHAR AS header
     FROM _kept k, _planned j
     ORDER BY k.place;
 

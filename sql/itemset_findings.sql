@@ -1,11 +1,17 @@
 -- From claims to findings, for itemsets and rules alike. An itemset is a rule with an empty consequent.
 --   claims  (line, items, consequent, unknown, figure, confidence, lift)   from dbaudit_claims
 --   truth   (items, consequent, count, confidence, lift)                   the right answer
+--   recounted (items, count)                                               the supports of dbaudit_strays
 -- A figure is a count, a fraction or a percentage.
 
 CREATE OR REPLACE MACRO dbaudit_true_itemsets(coded, goal) AS TABLE
     SELECT f.items, []::INTEGER[] AS consequent, f.count, NULL::DOUBLE AS confidence, NULL::DOUBLE AS lift
     FROM dbaudit_frequent(coded, goal) f;
+
+-- (items) of the claims that are not in `truth`. Their counts say what is wrong with them.
+CREATE OR REPLACE MACRO dbaudit_strays(claims, truth) AS TABLE
+    SELECT DISTINCT list_sort(list_distinct(c.items || c.consequent)) AS items
+    FROM (FROM query_table(claims) WHERE unknown IS NULL) c ANTI JOIN query_table(truth) USING (items, consequent);
 
 CREATE OR REPLACE MACRO dbaudit_digits(x) AS len(rtrim(split_part(printf('%.13e', x), 'e', 1), '0')) - 1;
 
@@ -25,7 +31,7 @@ CREATE OR REPLACE MACRO dbaudit_agrees(given, truth, written) AS coalesce(
 -- (line, items, consequent, count, code, detail): what is wrong with each claim, and which truths nobody claims.
 -- `unit` is count, fraction, percent, or NULL to go by the figures' look. If they then look wrong but would all be
 -- right in another unit, that is an error, not a finding. Claims longer than `judged` are not in `truth`.
-CREATE OR REPLACE MACRO dbaudit_basket_evidence(coded, goal, claims, truth, unit, single, judged) AS TABLE
+CREATE OR REPLACE MACRO dbaudit_basket_evidence(recounted, goal, claims, truth, unit, single, judged) AS TABLE
     WITH _style AS MATERIALIZED (
         SELECT count(c.figure) > 0 AS figures, count(c.confidence) > 0 AS confidences, count(c.lift) > 0 AS lifts,
                dbaudit_precision(c.figure) AS figure, dbaudit_precision(c.lift) AS lift,
@@ -52,8 +58,6 @@ CREATE OR REPLACE MACRO dbaudit_basket_evidence(coded, goal, claims, truth, unit
         WHERE dbaudit_require(
             unit IS NOT NULL OR len(fitting) = 0 OR list_contains(fitting, s.taken),
             format('the supports look like a {} but fit as a {}; say which they are with --support-as', s.taken, fitting[1]))
-    ), _extra AS MATERIALIZED (
-        SELECT DISTINCT list_sort(list_distinct(items || consequent)) AS items FROM _pairs WHERE count IS NULL
     ), _judged AS (
         SELECT p.line, p.items, p.consequent, coalesce(p.count, r.count) AS count, len(p.items) + len(p.consequent) AS length,
                CASE WHEN p.line IS NULL THEN ('missing', 'it is in ' || dbaudit_plural(p.count, 'basket'))
@@ -74,7 +78,7 @@ CREATE OR REPLACE MACRO dbaudit_basket_evidence(coded, goal, claims, truth, unit
                     WHEN s.lifts AND p.lift IS NOT NULL AND NOT dbaudit_agrees(p.claimed_lift, p.lift, s.lift)
                     THEN ('wrong_measure', concat('its lift is ', p.lift, ', not ', p.claimed_lift))
                END::STRUCT(code VARCHAR, detail VARCHAR) AS fault
-        FROM _pairs p LEFT JOIN dbaudit_supports(coded, '_extra') r
+        FROM _pairs p LEFT JOIN query_table(recounted) r
              ON r.items = CASE WHEN p.count IS NULL THEN list_sort(list_distinct(p.items || p.consequent)) END,
              query_table(goal) g, _style s, _unit u
     )
@@ -119,11 +123,11 @@ CREATE OR REPLACE MACRO dbaudit_basket_cause(goal, claims, truth, evidence) AS T
     FROM _faults f, _held h, _shape s, query_table(goal) g;
 
 -- (code, count, at_least, message, cause, examples): a row a kind of fault, and none if the answer is right.
-CREATE OR REPLACE MACRO dbaudit_basket_findings(
-    coded, names, goal, claims, truth, unit := NULL, single := false, judged := 2147483647, job := false
+CREATE OR REPLACE MACRO dbaudit_recounted_findings(
+    recounted, names, goal, claims, truth, unit := NULL, single := false, judged := 2147483647, job := false
 ) AS TABLE
     WITH _evidence AS MATERIALIZED (
-        FROM dbaudit_basket_evidence(coded, goal, claims, truth, unit, single, judged)
+        FROM dbaudit_basket_evidence(recounted, goal, claims, truth, unit, single, judged)
     ), _foreign AS (
         SELECT job AND coalesce(bool_and(regexp_full_match(coalesce(c.unknown, ''), '\d{7,8}')), false) AS other_job
         FROM query_table(claims) c
@@ -151,3 +155,9 @@ CREATE OR REPLACE MACRO dbaudit_basket_findings(
     FROM _totals n LEFT JOIN _codes c USING (code), dbaudit_codebook(names) b,
          dbaudit_basket_cause(goal, claims, truth, '_evidence') w
     ORDER BY c.rank;
+
+-- The same, recounting in the baskets `coded`.
+CREATE OR REPLACE MACRO dbaudit_basket_findings(coded, names, goal, claims, truth, single := false, job := false) AS TABLE
+    WITH _strays AS MATERIALIZED (FROM dbaudit_strays(claims, truth)),
+         _recounted AS MATERIALIZED (FROM dbaudit_supports(coded, '_strays'))
+    FROM dbaudit_recounted_findings('_recounted', names, goal, claims, truth, single := single, job := job);

@@ -1,13 +1,13 @@
 -- Planning an itemset job and mapping its items to tokens. Each step has a form that reads the user's table, over a
 -- form that takes the relations of baskets.sql. Items under the threshold cannot affect the result and never leave.
 
-CREATE OR REPLACE MACRO dbaudit_plan_coded(job_name, names, goal, scheme, k, shared, fakes, extra, max_growth) AS TABLE
+CREATE OR REPLACE MACRO dbaudit_plan_coded(job_name, names, goal, scheme, k, shared, fakes, extra, max_growth, data_format) AS TABLE
     WITH _spec AS (
         SELECT to_json({
             'baskets': g.total, 'min_count': g.min_count, 'scheme': scheme, 'k': if(scheme = 'padded', k::BIGINT, 1),
             'shared': if(scheme = 'one-to-n', shared::BIGINT, 0), 'fakes': if(scheme = 'one-to-n', fakes::BIGINT, 0),
             'extra': if(scheme = 'one-to-n', extra::DOUBLE, 0), 'max_growth': max_growth::DOUBLE,
-            'item_type': n.item_type, 'items': n.items, 'entries': n.entries
+            'item_type': n.item_type, 'items': n.items, 'entries': n.entries, 'data_format': data_format
         }) AS spec
         FROM query_table(goal) g, (
             SELECT typeof(any_value(x.item)) AS item_type, count(x.item) FILTER (x.support >= y.min_count) AS items,
@@ -18,19 +18,20 @@ CREATE OR REPLACE MACRO dbaudit_plan_coded(job_name, names, goal, scheme, k, sha
           AND dbaudit_require(shared BETWEEN 1 AND 10000 AND fakes BETWEEN 0 AND 10000, 'shared and fakes must be at most 10000, and shared at least 1')
           AND dbaudit_require(extra > 0 AND extra <= 100, 'extra must be above 0 and at most 100')
           AND dbaudit_require(max_growth >= 1, 'max_growth must be at least 1')
+          AND dbaudit_require(data_format IN ('parquet', 'csv', 'fimi'), 'the data format must be parquet, csv or fimi')
     )
     FROM dbaudit_new_job(job_name, 'itemsets', '_spec');
 
 -- A row for dbaudit_jobs.
 CREATE OR REPLACE MACRO dbaudit_plan_itemsets(
     job_name, source, basket_name, item_name, min_support := NULL, min_count := NULL, scheme := 'padded', k := 10,
-    shared := 2, fakes := 10, extra := 0.5, max_growth := 20
+    shared := 2, fakes := 10, extra := 0.5, max_growth := 20, data_format := 'parquet'
 ) AS TABLE
     WITH _entries AS MATERIALIZED (FROM dbaudit_entries(source, basket_name, item_name)),
          _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
          _ids AS (SELECT DISTINCT basket FROM _entries),
          _goal AS MATERIALIZED (FROM dbaudit_goal('_ids', min_support, min_count, 'all', NULL, 20000000))
-    FROM dbaudit_plan_coded(job_name, '_names', '_goal', scheme, k, shared, fakes, extra, max_growth);
+    FROM dbaudit_plan_coded(job_name, '_names', '_goal', scheme, k, shared, fakes, extra, max_growth, data_format);
 
 -- An itemset job's plan as columns. Its tokens start at `base`, which differs from job to job and lies above any
 -- column position, so that neither another job's tokens nor positions pass for them.
@@ -45,15 +46,15 @@ CREATE OR REPLACE MACRO dbaudit_itemset_job(job_name) AS TABLE
 -- Padding: items in order of support are cut into groups of k, the last taking the rest, and each is raised to the
 -- support of its group's first. With fewer than k items, fake tokens fill the one group.
 -- One-to-n: each item also gets one of the shared tokens. Its own token makes the mapping admissible.
-CREATE OR REPLACE MACRO dbaudit_map_names(job_name, names) AS TABLE
+CREATE OR REPLACE MACRO dbaudit_map_names(job_name, names, labels) AS TABLE
     WITH _job AS MATERIALIZED (
         FROM dbaudit_itemset_job(job_name)
         WHERE dbaudit_require(job_name NOT IN (SELECT job FROM dbaudit_items), 'job ' || job_name || ' already has its item map')
     ), _meanings AS (
-        SELECT 'own' AS kind, n.code AS number, n.item::VARCHAR AS item, n.support
-        FROM query_table(names) n, _job j WHERE n.support >= j.min_count
-        UNION ALL SELECT 'shared', unnest(range(least(shared, items))), NULL, 0 FROM _job
-        UNION ALL SELECT 'fake', unnest(range(if(items = 0, 0, greatest(fakes, k - items)))), NULL, 0 FROM _job
+        SELECT 'own' AS kind, n.code AS number, n.item::VARCHAR AS item, n.support, l.label
+        FROM query_table(names) n LEFT JOIN query_table(labels) l ON l.item = n.item::VARCHAR, _job j WHERE n.support >= j.min_count
+        UNION ALL SELECT 'shared', unnest(range(least(shared, items))), NULL, 0, NULL FROM _job
+        UNION ALL SELECT 'fake', unnest(range(if(items = 0, 0, greatest(fakes, k - items)))), NULL, 0, NULL FROM _job
     ), _tokens AS MATERIALIZED (
         SELECT m.*, j.k, j.shared,
                (j.base - 1 + row_number() OVER (ORDER BY dbaudit_draw(j, m.kind || m.number)))::INTEGER AS token,
@@ -62,18 +63,19 @@ CREATE OR REPLACE MACRO dbaudit_map_names(job_name, names) AS TABLE
         FROM _meanings m, _job j
     )
     SELECT job_name AS job, token, kind, item, if(kind = 'own', number, NULL)::INTEGER AS code,
-           max(support) OVER (PARTITION BY cohort) - support AS padding
+           max(support) OVER (PARTITION BY cohort) - support AS padding, label
     FROM _tokens WHERE true QUALIFY kind <> 'shared'
     UNION ALL
-    SELECT job_name, s.token, 'shared', o.item, o.number::INTEGER, 0
+    SELECT job_name, s.token, 'shared', o.item, o.number::INTEGER, 0, NULL
     FROM _tokens o JOIN _tokens s ON s.kind = 'shared' AND s.number = o.turn % greatest(o.shared, 1)
     WHERE o.kind = 'own';
 
--- Rows for dbaudit_items.
-CREATE OR REPLACE MACRO dbaudit_map_items(job_name, source, basket_name, item_name) AS TABLE
+-- Rows for dbaudit_items. `label` is a column that names the items, for the owner's result.
+CREATE OR REPLACE MACRO dbaudit_map_items(job_name, source, basket_name, item_name, label := NULL) AS TABLE
     WITH _entries AS MATERIALIZED (FROM dbaudit_entries(source, basket_name, item_name)),
-         _names AS MATERIALIZED (FROM dbaudit_names('_entries'))
-    FROM dbaudit_map_names(job_name, '_names');
+         _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
+         _labels AS (FROM dbaudit_labels(source, item_name, label))
+    FROM dbaudit_map_names(job_name, '_names', '_labels');
 
 -- One row: the item map as lists, which lambdas can index. By code from 1: `own` token and other `shares`.
 -- By token from `first`: the `owner` of an own token, and that item's other tokens, its `partners`.
@@ -98,8 +100,7 @@ CREATE OR REPLACE MACRO dbaudit_masked_job(job_name) AS TABLE
     FROM dbaudit_itemset_job(job_name) j,
          (SELECT count(*) FILTER (NOT b.fake) AS real_baskets, count(*) FILTER (b.fake) AS fake_baskets
           FROM dbaudit_baskets b WHERE b.job = job_name) held
-    WHERE dbaudit_require(held.real_baskets = j.baskets, format(
-        'job {} was planned for {} baskets and holds {}; insert dbaudit_mask once', job_name, j.baskets, held.real_baskets));
+    WHERE dbaudit_whole(job_name, j.baskets, held.real_baskets, 'baskets', 'dbaudit_mask');
 
 -- data.parquet. The order depends on the tokens alone, so it says nothing of the source or of which baskets are fake.
 CREATE OR REPLACE MACRO dbaudit_basket_outbox(job_name) AS TABLE

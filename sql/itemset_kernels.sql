@@ -18,3 +18,10 @@ CREATE OR REPLACE MACRO dbaudit_supports(coded, asked) AS TABLE
 CREATE OR REPLACE MACRO dbaudit_split(frequent, bar) AS TABLE
     SELECT unnest(dbaudit_split_kernel(f.rows, b.confidence, b.single, b.most), max_depth := 2)
     FROM (SELECT coalesce(list({'items': x.items, 'count': x.count}), []) AS rows FROM query_table(frequent) x) f, query_table(bar) b;
+
+-- (min_support, min_count, itemsets, exact): the size of the result at falling thresholds. It has no plain SQL form.
+CREATE OR REPLACE MACRO dbaudit_result_sizes(source, basket_name, item_name) AS TABLE
+    WITH _entries AS MATERIALIZED (FROM dbaudit_entries(source, basket_name, item_name)),
+         _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
+         _coded AS MATERIALIZED (FROM dbaudit_coded('_entries', '_names'))
+    SELECT unnest(dbaudit_sizes_kernel(b.sets), max_depth := 2) FROM dbaudit_gathered('_coded') b;

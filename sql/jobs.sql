@@ -33,6 +33,11 @@ CREATE OR REPLACE MACRO dbaudit_job(job_name, job_task := NULL) AS TABLE
     WHERE dbaudit_require(j.id IS NOT NULL, 'there is no job named ' || job_name)
       AND dbaudit_require(coalesce(j.task = job_task, true), job_name || ' is not a job for ' || job_task);
 
+-- True if the ledger holds all of a job's snapshot, and otherwise an error: a part would accuse an honest provider.
+CREATE OR REPLACE MACRO dbaudit_whole(job_name, planned, held, noun, step) AS dbaudit_require(held = planned, format(
+    'job {} was planned for {} {} and holds {}; insert {} once{}', job_name, planned, noun, held, step,
+    if(held = 0, '. If it keeps no snapshot here, verify it from Python or the command line; if it was pruned, it is over', '')));
+
 -- A row for dbaudit_verdicts. `findings` is a relation that holds what a verify macro returned.
 CREATE OR REPLACE MACRO dbaudit_verdict(job_name, findings, level := 'sampled') AS TABLE
     SELECT job_name AS job, make_timestamp(epoch_us(now())) AS checked,
@@ -46,3 +51,8 @@ CREATE OR REPLACE MACRO dbaudit_job_list() AS TABLE
     SELECT j.name, j.task, date_trunc('second', j.created) AS created,
            coalesce((SELECT min(v.verdict) FROM dbaudit_verdicts v WHERE v.job = j.name), 'pending') AS status
     FROM dbaudit_jobs j ORDER BY j.created;
+
+-- (name) of the jobs that are older than the interval `age` and have an accepted answer, or with `force` need none.
+CREATE OR REPLACE MACRO dbaudit_old_jobs(age, force := false) AS TABLE
+    SELECT j.name FROM dbaudit_job_list() j
+    WHERE j.created <= make_timestamp(epoch_us(now())) - age::INTERVAL AND (force OR j.status = 'accepted');

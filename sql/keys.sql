@@ -30,6 +30,12 @@ CREATE OR REPLACE MACRO dbaudit_row_tag(job, nonce, kind, vals) AS
         dbaudit_padded_hmac(job.inner_pad, job.outer_pad, encode(kind || nonce || ':') || dbaudit_bits(vals)), 24
     ))::UUID;
 
+-- One row, (rows, low, high): a digest of a relation whatever the order of its rows. Digests of parts add up.
+CREATE OR REPLACE MACRO dbaudit_digest(relation) AS TABLE
+    SELECT count(*) AS rows, coalesce(sum((number & 18446744073709551615::UHUGEINT)::UBIGINT), 0) AS low,
+           coalesce(sum((number >> 64)::UBIGINT), 0) AS high
+    FROM (SELECT md5_number(dbaudit_bits(_row)) AS number FROM query_table(relation) _row);
+
 -- The secret behind a sample order. SQL has no secure generator, so with no ledger there is none and audits are
 -- exact. jobs.sql and outlier_kernels.sql each replace this with a real one.
 CREATE OR REPLACE MACRO dbaudit_coins(digest) AS NULL::VARCHAR;

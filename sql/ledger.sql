@@ -21,8 +21,10 @@ CREATE TABLE IF NOT EXISTS dbaudit_rows (
     kind VARCHAR NOT NULL,       -- real, far or near
     id VARCHAR,
     tag UUID NOT NULL,
-    vals DOUBLE[] NOT NULL,
-    id_column VARCHAR            -- on the first row only, JSON: the id column's name and type
+    vals DOUBLE[] NOT NULL,      -- as sent
+    original DOUBLE[],           -- before filling and scaling, if the job does either
+    kept VARCHAR[],              -- the columns carried into the result, then the parts of an id of several columns
+    header VARCHAR               -- on the first row only, JSON: those columns' names and types, and the ids dropped
 );
 
 -- The item map of an itemset job: an item stands for all the tokens of its rows. Tokens are consecutive.
@@ -32,7 +34,8 @@ CREATE TABLE IF NOT EXISTS dbaudit_items (
     kind VARCHAR NOT NULL,       -- own (the item's alone), shared, or fake (no item's)
     item VARCHAR,
     code INTEGER,                -- the item's rank among the source's items
-    padding BIGINT NOT NULL      -- how many fake baskets hold the token
+    padding BIGINT NOT NULL,     -- how many fake baskets hold the token
+    label VARCHAR                -- the item's name in the owner's result
 );
 
 -- The snapshot of an itemset job: every basket that was sent.

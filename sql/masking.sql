@@ -15,11 +15,12 @@ CREATE OR REPLACE MACRO dbaudit_transform(image, drawn, lists) AS list_sort(list
     drawn, lambda t: lists.owner[t - lists.first + 1] IS NULL
                      OR NOT list_has_all(image || drawn, lists.partners[t - lists.first + 1]))));
 
--- (items): fake baskets that hold each token `padding` times. They are as long as real ones on average, unless that
+-- Rows for dbaudit_baskets: fake ones that hold each token `padding` times. They are as long as real ones on average, unless that
 -- would put a token in over 80% of them: tokens that always met would multiply the provider's answer.
 -- A token goes to the baskets (a * i + b)^3 + c for i = 0, 1, ..., modulo their number. That is a prime of the form
 -- 3m + 2, for which this is a permutation, and a, b and c are the token's own secret draws.
-CREATE OR REPLACE MACRO dbaudit_fake_baskets(job_name) AS TABLE
+-- They can be made in several `parts`, of which this is one.
+CREATE OR REPLACE MACRO dbaudit_fake_baskets(job_name, part := 0, parts := 1) AS TABLE
     WITH _padded AS MATERIALIZED (
         SELECT m.token, m.padding FROM dbaudit_items m WHERE m.job = job_name AND m.padding > 0
     ), _least AS (
@@ -34,11 +35,12 @@ CREATE OR REPLACE MACRO dbaudit_fake_baskets(job_name) AS TABLE
                floor(dbaudit_draw(j, 'c' || t.token) * p.size)::BIGINT AS c
         FROM _padded t, _prime p, dbaudit_itemset_job(job_name) j
     )
-    SELECT list_sort(list(token)) AS items
-    FROM (SELECT token, size, c, (a * unnest(range(padding)) + b) % size AS x FROM _walks)
-    GROUP BY (x * x % size * x + c) % size;
+    SELECT job_name AS job, true AS fake, list_sort(list(token)) AS items
+    FROM (SELECT token, (x * x % size * x + c) % size AS basket
+          FROM (SELECT token, size, c, (a * unnest(range(padding)) + b) % size AS x FROM _walks))
+    WHERE basket % parts = part GROUP BY basket;
 
--- Rows for dbaudit_baskets, from `coded` (nonce, items). One-to-n draws a geometric number of tokens for each basket.
+-- The real rows for dbaudit_baskets, from `coded` (nonce, items). One-to-n draws a geometric number of tokens a basket.
 CREATE OR REPLACE MACRO dbaudit_mask_coded(job_name, coded) AS TABLE
     WITH _plan AS MATERIALIZED (FROM dbaudit_itemset_job(job_name)),
          _lists AS MATERIALIZED (FROM dbaudit_item_lists(job_name))
@@ -50,32 +52,29 @@ CREATE OR REPLACE MACRO dbaudit_mask_coded(job_name, coded) AS TABLE
                      range(floor(ln(1 - dbaudit_quick_draw(l.salt, c.nonce)) / ln(l.extra / (1 + l.extra)))::BIGINT),
                      lambda i: (l.first + floor(dbaudit_quick_draw(l.salt, c.nonce || ' ' || i) * l.tokens))::INTEGER) AS drawn
           FROM query_table(coded) c,
-               (SELECT l.*, j.salt, j.extra FROM _lists l, _plan j WHERE j.scheme = 'one-to-n' AND l.tokens > 0) l)
-    UNION ALL
-    SELECT job_name, true, items FROM dbaudit_fake_baskets(job_name);
+               (SELECT l.*, j.salt, j.extra FROM _lists l, _plan j WHERE j.scheme = 'one-to-n' AND l.tokens > 0) l);
 
--- One row, (size): about how many itemsets reach `min_count` in `coded` (items), from a sample large enough to leave
--- a threshold of 100. `test` is one row, (min_count, most).
-CREATE OR REPLACE MACRO dbaudit_estimate(coded, test) AS TABLE
-    WITH _sampling AS MATERIALIZED (
-        SELECT greatest(t.min_count // 100, 1) AS every, ceil(t.min_count / every)::BIGINT AS min_count, 'all' AS kind,
-               2147483647::BIGINT AS max_length, t.most
-        FROM query_table(test) t
-    ), _sample AS MATERIALIZED (
-        SELECT c.items FROM (SELECT x.items, row_number() OVER () AS line FROM query_table(coded) x) c, _sampling s
-        WHERE hash(c.line) % s.every::UBIGINT = 0
-    )
-    FROM dbaudit_result_size('_sample', '_sampling');
+-- A sample of one basket in so many leaves a threshold of 100, which is enough to estimate a result's size.
+CREATE OR REPLACE MACRO dbaudit_thinning(min_count) AS greatest(min_count // 100, 1);
 
--- One row, (plain_itemsets, answer_itemsets): estimates, or an error if masking would blow the answer up.
-CREATE OR REPLACE MACRO dbaudit_growth(job_name, coded, masked) AS TABLE
-    WITH _alone AS MATERIALIZED (SELECT min_count, max_growth, 20000000::BIGINT AS most FROM dbaudit_itemset_job(job_name)),
-         _plain AS MATERIALIZED (FROM dbaudit_estimate(coded, '_alone')),
+-- (items): that sample of the relation `coded`, for a job.
+CREATE OR REPLACE MACRO dbaudit_thinned(job_name, coded) AS TABLE
+    SELECT c.items FROM (SELECT x.items, row_number() OVER () AS line FROM query_table(coded) x) c, dbaudit_itemset_job(job_name) j
+    WHERE hash(c.line) % dbaudit_thinning(j.min_count)::UBIGINT = 0;
+
+-- One row, (plain_itemsets, answer_itemsets): estimates from such samples of the baskets before and after masking, or
+-- an error if masking would blow the answer up.
+CREATE OR REPLACE MACRO dbaudit_growth(job_name, plain, masked) AS TABLE
+    WITH _alone AS MATERIALIZED (
+             SELECT ceil(min_count / dbaudit_thinning(min_count))::BIGINT AS min_count, 'all' AS kind,
+                    2147483647::BIGINT AS max_length, 20000000::BIGINT AS most, max_growth
+             FROM dbaudit_itemset_job(job_name)),
+         _unmasked AS MATERIALIZED (FROM dbaudit_result_size(plain, '_alone')),
          _allowed AS MATERIALIZED (
-             SELECT a.min_count, least(greatest(a.max_growth * p.size, 10000), a.most)::BIGINT AS most FROM _alone a, _plain p
+             SELECT a.* REPLACE (least(greatest(a.max_growth * p.size, 10000), a.most)::BIGINT AS most) FROM _alone a, _unmasked p
              WHERE dbaudit_require(p.size <= a.most, dbaudit_too_many(a.most)))
     SELECT p.size AS plain_itemsets, m.size AS answer_itemsets
-    FROM _plain p, _allowed a, dbaudit_estimate(masked, '_allowed') m
+    FROM _unmasked p, _allowed a, dbaudit_result_size(masked, '_allowed') m
     WHERE dbaudit_require(m.size <= a.most, format(
         'masking would grow the provider''s answer from about {:,} itemsets to over {:,}; raise the threshold or '
         || '--max-growth, lower --k or --shared, or choose another --scheme', p.size, a.most));
@@ -96,25 +95,19 @@ CREATE OR REPLACE MACRO dbaudit_mask(job_name, source, basket_name, item_name) A
     WITH _entries AS MATERIALIZED (FROM dbaudit_entries(source, basket_name, item_name)),
          _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
          _coded AS MATERIALIZED (SELECT c.* FROM dbaudit_coded('_entries', '_names') c, dbaudit_same_items(job_name, '_names') WHERE same),
-         _masked AS MATERIALIZED (FROM dbaudit_mask_coded(job_name, '_coded'))
-    SELECT m.* FROM _masked m, dbaudit_growth(job_name, '_coded', '_masked') g WHERE g.answer_itemsets >= 0;
+         _masked AS MATERIALIZED (FROM dbaudit_mask_coded(job_name, '_coded') UNION ALL FROM dbaudit_fake_baskets(job_name)),
+         _before AS MATERIALIZED (FROM dbaudit_thinned(job_name, '_coded')),
+         _after AS MATERIALIZED (FROM dbaudit_thinned(job_name, '_masked'))
+    SELECT m.* FROM _masked m, dbaudit_growth(job_name, '_before', '_after') g WHERE g.answer_itemsets >= 0;
 
--- (items, count, support) in the owner's names, as text, from `frequent` (items, count): the itemsets of the table
--- that was sent. One stands for a set of items if it is exactly their image. Its count less its count in the fake
--- baskets is then theirs, because the transformation is valid.
+-- (items, count, support) in the owner's names, as text, from `frequent` (items, count, fakes): the itemsets of the
+-- table that was sent, and their counts in its fake baskets. One stands for a set of items if it is exactly their
+-- image. Its count in the real baskets is then theirs, because the transformation is valid.
 CREATE OR REPLACE MACRO dbaudit_unmask(job_name, frequent) AS TABLE
-    WITH _item_lists AS MATERIALIZED (
-        FROM dbaudit_item_lists(job_name)
-    ), _images AS MATERIALIZED (
-        SELECT x.tokens AS items, count, codes, dbaudit_decode(codes, l.items) AS names
-        FROM (SELECT f.items AS tokens, f.count, list_sort(list_filter(
-                  list_transform(f.items, lambda t: l.owner[t - l.first + 1]), lambda c: c IS NOT NULL)) AS codes
-              FROM query_table(frequent) f, _item_lists l) x, _item_lists l
-        WHERE list_sort(list_distinct(dbaudit_image(codes, l))) = x.tokens
-    ), _fakes AS MATERIALIZED (
-        SELECT b.items FROM dbaudit_baskets b WHERE b.job = job_name AND b.fake
-    )
-    SELECT i.names AS items, i.count - f.count AS count, (i.count - f.count) / j.baskets AS support
-    FROM _images i JOIN dbaudit_supports('_fakes', '_images') f USING (items), dbaudit_itemset_job(job_name) j
-    WHERE i.count - f.count >= j.min_count
-    ORDER BY 2 DESC, i.codes;
+    WITH _item_lists AS MATERIALIZED (FROM dbaudit_item_lists(job_name))
+    SELECT dbaudit_decode(x.codes, l.items) AS items, x.count, x.count / j.baskets AS support
+    FROM (SELECT f.items AS tokens, f.count - f.fakes AS count, list_sort(list_filter(
+              list_transform(f.items, lambda t: l.owner[t - l.first + 1]), lambda c: c IS NOT NULL)) AS codes
+          FROM query_table(frequent) f, _item_lists l) x, _item_lists l, dbaudit_itemset_job(job_name) j
+    WHERE x.count >= j.min_count AND list_sort(list_distinct(dbaudit_image(x.codes, l))) = x.tokens
+    ORDER BY x.count DESC, x.codes;

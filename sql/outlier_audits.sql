@@ -7,7 +7,7 @@ CREATE OR REPLACE MACRO dbaudit_cells(answer) AS TABLE
     UNPIVOT INCLUDE NULLS (text FOR name IN (COLUMNS(* EXCLUDE (line))));
 
 -- The relation `returned` for a job. A value is unaltered if it has the same bits, or is what R and spreadsheets
--- write for it: the same number to 15 digits.
+-- write for it: the same number to 15 digits. If it was sent as text, a parser such as pandas' may also have lost digits.
 CREATE OR REPLACE MACRO dbaudit_returned_tags(job_name, answer) AS TABLE
     WITH _cells AS MATERIALIZED (
         FROM dbaudit_cells(answer)
@@ -20,13 +20,15 @@ CREATE OR REPLACE MACRO dbaudit_returned_tags(job_name, answer) AS TABLE
         SELECT l.*, r.nonce, r.vals
         FROM _lines l LEFT JOIN dbaudit_rows r ON r.job = job_name AND r.tag::UUID = TRY_CAST(l.given AS UUID)
     ), _sent_columns AS (
-        SELECT unnest(dbaudit_sent_names(columns)) AS name, generate_subscripts(columns, 1) AS i
+        SELECT unnest(dbaudit_sent_names(columns)) AS name, generate_subscripts(columns, 1) AS i, data_format = 'csv' AS parsed
         FROM dbaudit_outlier_job(job_name)
     ), _altered AS (
         SELECT m.line, arg_min(format('{} was sent as {} and came back as {}',
                                       s.name, m.vals[s.i], coalesce(left(c.text, 40), 'NULL')), s.i) AS altered
         FROM _matched m JOIN _cells c USING (line) JOIN _sent_columns s ON lower(trim(s.name)) = c.name
-        WHERE m.nonce IS NOT NULL AND (TRY_CAST(c.text AS DOUBLE) IN (m.vals[s.i], printf('%.15g', m.vals[s.i])::DOUBLE)) IS NOT TRUE
+        WHERE m.nonce IS NOT NULL AND (
+            TRY_CAST(c.text AS DOUBLE) IN (m.vals[s.i], printf('%.15g', m.vals[s.i])::DOUBLE)
+            OR s.parsed AND abs(TRY_CAST(c.text AS DOUBLE) - m.vals[s.i]) <= 1e-11 * abs(m.vals[s.i])) IS NOT TRUE
         GROUP BY m.line
     )
     SELECT m.nonce, left(m.given, 80) AS given, m.strict, a.altered FROM _matched m LEFT JOIN _altered a USING (line);
@@ -53,14 +55,22 @@ CREATE OR REPLACE MACRO dbaudit_audit_job(job_name, answer, level, risk, tail) A
 CREATE OR REPLACE MACRO dbaudit_verify_outliers(job_name, answer, level := 'sampled', risk := 1e-9) AS TABLE
     FROM dbaudit_audit_job(job_name, answer, level, risk, 'FROM _findings');
 
--- The outliers of the original table, as (id, vals) or, given `cols`, a column each. An error if the answer is
--- rejected, unless `repair` asks for the right result regardless, which is then counted exactly.
+-- The outliers of the original table in its own units, as (id, vals) or, given `cols`, a column each. `keep` names
+-- columns that dbaudit_tag kept; they come back as text. An error if the answer is rejected, unless `repair` asks for
+-- the right result regardless, which is then counted exactly.
 CREATE OR REPLACE MACRO dbaudit_recover_outliers(
-    job_name, answer, cols := NULL, level := 'sampled', risk := 1e-9, repair := false
+    job_name, answer, cols := NULL, level := 'sampled', risk := 1e-9, repair := false, keep := [], explain := false
 ) AS TABLE
     FROM dbaudit_audit_job(job_name, answer, if(repair, 'exact', level), risk,
-        'SELECT id, ' || coalesce(dbaudit_spread(cols::VARCHAR[], NULL), 'vals') || ' FROM (
-             SELECT s.nonce, s.id, s.vals FROM _sent s
-             WHERE s.nonce IN (SELECT nonce FROM _evidence WHERE code = ''outlier'')'
-        || if(repair, '', ' UNION ALL SELECT 0, NULL, NULL FROM dbaudit_assert(''_findings'') WHERE NOT accepted')
-        || ') ORDER BY nonce');
+        'WITH _real AS NOT MATERIALIZED (SELECT vals FROM _sent WHERE kind = ''real''),
+              _outlying AS MATERIALIZED (FROM _sent WHERE nonce IN (SELECT nonce FROM _evidence WHERE code = ''outlier''))
+         SELECT id, ' || coalesce(dbaudit_spread(cols::VARCHAR[], NULL), 'vals')
+        || coalesce(', ' || dbaudit_commas(list_transform(keep::VARCHAR[], lambda c: format(
+            'kept[(SELECT coalesce(list_position((header -> ''kept'')::VARCHAR[], {0}), error(''dbaudit: the job did not keep '' || {0}))
+                   FROM _sent WHERE nonce = 1)] AS {1}', dbaudit_literal(c), dbaudit_quote(c)))), '')
+        || if(explain, ', e.* EXCLUDE (nonce)', '')
+        || ' FROM (SELECT nonce, id, coalesce(original, vals) AS vals, kept FROM _outlying'
+        || if(repair, '', ' UNION ALL SELECT 0, NULL, NULL, NULL FROM dbaudit_assert(''_findings'') WHERE NOT accepted') || ') o'
+        || if(explain, format(' LEFT JOIN dbaudit_explain(''_real'', ''_outlying'', ''_test'',
+                                  (SELECT columns FROM dbaudit_outlier_job({}))) e USING (nonce)', dbaudit_literal(job_name)), '')
+        || ' ORDER BY o.nonce');

@@ -12,16 +12,28 @@ CREATE OR REPLACE MACRO dbaudit_returned_ids(points, listed) AS TABLE
     LEFT JOIN (SELECT t.nonce, if(dbaudit_is_integer(typeof(t.id)), t.id::VARCHAR, dbaudit_id_text(t.id, numeric)) AS text
                FROM query_table(points) t, _type) t USING (text);
 
+-- The relation `listed` (id) less the ids in `dropped`. Those rows are not audited, whether they are listed or not.
+CREATE OR REPLACE MACRO dbaudit_audited_ids(listed, dropped) AS TABLE
+    WITH _type AS (SELECT dbaudit_is_numeric(typeof(any_value(t.id))) AS numeric FROM query_table(dropped) t)
+    SELECT a.id FROM (SELECT l.id, dbaudit_id_text(l.id, numeric) AS text FROM query_table(listed) l, _type) a
+    ANTI JOIN (SELECT dbaudit_id_text(t.id, numeric) AS text FROM query_table(dropped) t, _type) USING (text);
+
 -- The findings on `answer`, any table with the id column; none if it lists exactly the outliers.
-CREATE OR REPLACE MACRO dbaudit_check_outliers(source, id_name, cols, answer, p, d, level := 'sampled', risk := 1e-9) AS TABLE
-    WITH _table AS MATERIALIZED (FROM dbaudit_points(source, id_name, cols)),
-         _ids AS (FROM query('SELECT t.' || dbaudit_quote(id_name) || ' AS id' || dbaudit_from(answer) || ' t')),
+CREATE OR REPLACE MACRO dbaudit_check_outliers(
+    source, id_name, cols, answer, p, d, level := 'sampled', risk := 1e-9, neighbours := NULL, scale := 'none', nulls := 'error'
+) AS TABLE
+    WITH _raw AS NOT MATERIALIZED (FROM dbaudit_values(source, id_name, cols)),
+         _scaling AS MATERIALIZED (FROM dbaudit_scaling('_raw', cols, scale, nulls)),
+         _table AS MATERIALIZED (SELECT nonce, id, vals FROM dbaudit_points('_raw', '_scaling')),
+         _given AS (FROM query('SELECT t.' || dbaudit_quote(id_name) || ' AS id' || dbaudit_from(answer) || ' t')),
+         _left_out AS (FROM dbaudit_dropped('_raw', '_scaling')),
+         _ids AS (FROM dbaudit_audited_ids('_given', '_left_out')),
          _sent AS NOT MATERIALIZED (
              SELECT t.nonce, 'real' AS kind, t.id::VARCHAR AS id, NULL::UUID AS tag, t.vals FROM _table t),
          _test AS MATERIALIZED (
-             SELECT unnest(dbaudit_outlier_test(
-                 dbaudit_radius(d), dbaudit_at_least(dbaudit_fraction(p, 'p'), n.rows), NULL::BIGINT, f.whole, NULL, level, risk))
-             FROM dbaudit_count_points('_table') n, dbaudit_column_facts(source, cols) f),
+             SELECT unnest(dbaudit_outlier_test(dbaudit_radius(d), dbaudit_min_far(p, neighbours, n.rows), NULL::BIGINT,
+                                                dbaudit_stays_whole(f.whole, s), NULL, level, risk))
+             FROM dbaudit_count_points('_table') n, dbaudit_column_facts(source, cols) f, _scaling s),
          _returned AS MATERIALIZED (FROM dbaudit_returned_ids('_table', '_ids')),
          _counts AS MATERIALIZED (FROM dbaudit_recount('_sent', '_returned', '_test')),
          _evidence AS MATERIALIZED (FROM dbaudit_outlier_evidence('_sent', '_returned', '_counts', '_test'))

@@ -1,31 +1,46 @@
 -- Planning an outlier job, taking its snapshot, and what leaves for the provider.
 
--- A row for dbaudit_jobs. An answer that mislabels a share `tolerance` of the decoys' kind of row, at random, is
--- to hit a decoy with probability `confidence`: (1 - tolerance) ^ decoys <= 1 - confidence.
-CREATE OR REPLACE MACRO dbaudit_plan_outliers(job_name, source, cols, p, d, confidence := 0.99, tolerance := 0.01) AS TABLE
+-- A row for dbaudit_jobs, from the relations `facts`, of dbaudit_column_facts, and `scaling`, which is frozen here.
+-- An answer that mislabels a share `tolerance` of the decoys' kind of row, at random, is to hit a decoy with
+-- probability `confidence`: (1 - tolerance) ^ decoys <= 1 - confidence.
+CREATE OR REPLACE MACRO dbaudit_plan_points(job_name, facts, scaling, p, neighbours, d, confidence, tolerance, data_format) AS TABLE
     WITH _spec AS (
         SELECT to_json({
-            'columns': cols, 'types': f.types, 'low': f.low, 'high': f.high, 'whole': f.whole, 'rows': f.rows,
-            'p': p::DOUBLE, 'd': dbaudit_radius(d), 'min_far': dbaudit_at_least(dbaudit_fraction(p, 'p'), f.rows),
-            'confidence': confidence::DOUBLE, 'tolerance': tolerance::DOUBLE, 'decoys_wanted': w.decoys
+            'columns': s.columns, 'rows': f.rows, 'dropped': f.dropped, 'scaling': s, 'source_types': f.types,
+            'types': if(s.spread IS NULL, f.types, list_transform(f.types, lambda t: 'DOUBLE')),
+            'low': dbaudit_scaled(f.low, s), 'high': dbaudit_scaled(f.high, s), 'whole': dbaudit_stays_whole(f.whole, s),
+            'p': p::DOUBLE, 'neighbours': neighbours::BIGINT, 'd': dbaudit_radius(d), 'min_far': dbaudit_min_far(p, neighbours, f.rows),
+            'confidence': confidence::DOUBLE, 'tolerance': tolerance::DOUBLE, 'decoys_wanted': w.decoys, 'data_format': data_format
         }) AS spec
-        FROM dbaudit_column_facts(source, cols) f,
+        FROM query_table(facts) f, query_table(scaling) s,
              (SELECT greatest(1, ceil(ln(1 - dbaudit_fraction(confidence, 'confidence'))
                                       / ln(1 - dbaudit_fraction(tolerance, 'tolerance')) - 1e-9))::BIGINT AS decoys) w
         WHERE dbaudit_require(f.rows > 0, 'the table has no rows')
           AND dbaudit_require(list_bool_and(list_transform(f.types, lambda t: dbaudit_is_numeric(t))),
-                              'column ' || list_filter(cols, lambda c, i: NOT dbaudit_is_numeric(f.types[i]))[1]
+                              'column ' || list_filter(s.columns, lambda c, i: NOT dbaudit_is_numeric(f.types[i]))[1]
                               || ' is not a number')
           AND dbaudit_require(w.decoys <= 20000, 'this confidence and tolerance need ' || w.decoys
                               || ' decoys of each kind, and the limit is 20000; raise the tolerance')
+          AND dbaudit_require(data_format IN ('parquet', 'csv'), 'the data format of an outlier job must be parquet or csv')
     )
     FROM dbaudit_new_job(job_name, 'outliers', '_spec');
+
+-- The same from the user's table.
+CREATE OR REPLACE MACRO dbaudit_plan_outliers(
+    job_name, source, cols, p, d, confidence := 0.99, tolerance := 0.01, neighbours := NULL, scale := 'none', nulls := 'error',
+    data_format := 'parquet'
+) AS TABLE
+    WITH _raw AS NOT MATERIALIZED (FROM dbaudit_values(source, NULL, cols)),
+         _scaling AS MATERIALIZED (FROM dbaudit_scaling('_raw', cols, scale, nulls)),
+         _columns AS MATERIALIZED (FROM dbaudit_column_facts(source, cols, nulls))
+    FROM dbaudit_plan_points(job_name, '_columns', '_scaling', p, neighbours, d, confidence, tolerance, data_format);
 
 -- An outlier job's plan as columns, with the number of rows of each kind that the ledger holds.
 CREATE OR REPLACE MACRO dbaudit_outlier_job(job_name) AS TABLE
     SELECT j.prefix, j.inner_pad, j.outer_pad, held.*, unnest(from_json_strict(j.spec, '{
         "columns": ["VARCHAR"], "types": ["VARCHAR"], "low": ["DOUBLE"], "high": ["DOUBLE"], "whole": "BOOLEAN",
-        "rows": "BIGINT", "d": "DOUBLE", "min_far": "BIGINT", "decoys_wanted": "BIGINT"}'))
+        "rows": "BIGINT", "d": "DOUBLE", "min_far": "BIGINT", "decoys_wanted": "BIGINT", "data_format": "VARCHAR",
+        "scaling": {"columns": ["VARCHAR"], "nulls": "VARCHAR", "fill": ["DOUBLE"], "centre": ["DOUBLE"], "spread": ["DOUBLE"]}}'))
     FROM dbaudit_job(job_name, 'outliers') j,
          (SELECT count(*) FILTER (r.kind = 'real') AS real_rows, count(*) FILTER (r.kind = 'far') AS far_decoys,
                  count(*) FILTER (r.kind = 'near') AS near_decoys
@@ -36,25 +51,35 @@ CREATE OR REPLACE MACRO dbaudit_outlier_job(job_name) AS TABLE
 CREATE OR REPLACE MACRO dbaudit_tagged_job(job_name) AS TABLE
     SELECT j.*, j.min_far + j.far_decoys + j.near_decoys AS min_far_strict
     FROM dbaudit_outlier_job(job_name) j
-    WHERE dbaudit_require(j.real_rows = j.rows, format(
-        'job {} was planned for {} rows and holds {}; insert dbaudit_tag once', job_name, j.rows, j.real_rows));
+    WHERE dbaudit_whole(job_name, j.rows, j.real_rows, 'rows', 'dbaudit_tag');
 
--- The source's rows, for dbaudit_rows.
-CREATE OR REPLACE MACRO dbaudit_tag(job_name, source, id_name, cols) AS TABLE
-    WITH _table AS MATERIALIZED (
-        FROM dbaudit_points(source, id_name, cols)
-    ), _job AS MATERIALIZED (
+-- The source's rows, for dbaudit_rows. The columns `keep` are stored for the owner's result, and never leave.
+CREATE OR REPLACE MACRO dbaudit_tag(job_name, source, id_name, cols, keep := []) AS TABLE
+    WITH _planned AS MATERIALIZED (
+        FROM dbaudit_outlier_job(job_name) j
+        WHERE dbaudit_require(j.columns = cols, 'job ' || job_name || ' was planned for another table')
+    ),
+    _raw AS NOT MATERIALIZED (FROM dbaudit_values(source, id_name, cols, keep)),
+    _scaling AS MATERIALIZED (SELECT unnest(scaling) FROM _planned),
+    _table AS MATERIALIZED (FROM dbaudit_points('_raw', '_scaling')),
+    _job AS MATERIALIZED (
         SELECT j.prefix, j.inner_pad, j.outer_pad
-        FROM dbaudit_outlier_job(job_name) j, dbaudit_count_points('_table') n
+        FROM _planned j, dbaudit_count_points('_table') n
         WHERE dbaudit_require(j.real_rows = 0, 'job ' || job_name || ' already has its rows')
-          AND dbaudit_require(j.columns = cols AND j.rows = n.rows, 'job ' || job_name || ' was planned for another table')
+          AND dbaudit_require(j.rows = n.rows, 'job ' || job_name || ' was planned for another table')
           AND dbaudit_require(NOT list_contains(list_transform(cols, lambda c: lower(c)), lower(id_name)),
                               'the id column cannot also be mined')
+    ), _header AS MATERIALIZED (
+        SELECT to_json({
+            'ids': [id_name], 'id_type': (SELECT typeof(any_value(id)) FROM (FROM _raw LIMIT 1)), 'kept': keep::VARCHAR[],
+            'kept_types': k.types, 'dropped': (SELECT coalesce(list(id::VARCHAR), []) FROM dbaudit_dropped('_raw', '_scaling'))
+        })::VARCHAR AS header
+        FROM query('SELECT ' || CASE WHEN len(keep) = 0 THEN '[]' ELSE dbaudit_each(keep::VARCHAR[], 'typeof(t.?)') END
+                   || ' AS types' || dbaudit_from(source) || ' t LIMIT 1') k
     )
-    SELECT job_name AS job, t.nonce, 'real' AS kind, t.id::VARCHAR AS id,
-           dbaudit_row_tag(j, t.nonce, 'real', t.vals) AS tag, t.vals,
-           CASE WHEN t.nonce = 1 THEN to_json({'name': id_name, 'type': typeof(t.id)})::VARCHAR END AS id_column
-    FROM _table t, _job j;
+    SELECT job_name AS job, t.nonce, 'real' AS kind, t.id::VARCHAR AS id, dbaudit_row_tag(j, t.nonce, 'real', t.vals) AS tag,
+           t.vals, t.original, t.kept, CASE WHEN t.nonce = 1 THEN j.header END AS header
+    FROM _table t, (FROM _job, _header) j;
 
 -- The answer has columns called tag and strict, so mined columns of those names leave under others.
 CREATE OR REPLACE MACRO dbaudit_sent_names(cols) AS

@@ -5,16 +5,27 @@ CREATE OR REPLACE MACRO dbaudit_is_integer(type_name) AS regexp_full_match(type_
 CREATE OR REPLACE MACRO dbaudit_is_numeric(type_name) AS
     dbaudit_is_integer(type_name) OR regexp_full_match(type_name, 'FLOAT|DOUBLE|BOOLEAN|DECIMAL\(\d+, ?\d+\)');
 
+CREATE OR REPLACE MACRO dbaudit_present(value) AS nullif(TRY_CAST(value AS DOUBLE), 'nan'::DOUBLE);
+
+-- A value as a DOUBLE, with NULL for NaN.
 CREATE OR REPLACE MACRO dbaudit_number(value, name, row_id) AS
     CASE WHEN NOT dbaudit_is_numeric(typeof(value))
          THEN error(format('dbaudit: column {} is {}, not a number', name, typeof(value)))
          WHEN abs(TRY_CAST(value AS DOUBLE)) < if(dbaudit_is_integer(typeof(value)), 2 ** 53, 1e150)
          THEN TRY_CAST(value AS DOUBLE)
-         ELSE error(format('dbaudit: column {} is {} in the row with id {}, which has no exact distance',
-                           name, coalesce(value::VARCHAR, 'NULL'), coalesce(row_id::VARCHAR, 'NULL'))) END;
+         WHEN NOT isnan(TRY_CAST(value AS DOUBLE))
+         THEN error(format('dbaudit: column {} is {} in the row with id {}, which has no exact distance',
+                           name, value::VARCHAR, coalesce(row_id::VARCHAR, 'NULL'))) END;
 
 CREATE OR REPLACE MACRO dbaudit_radius(d) AS
     CASE WHEN dbaudit_require(d::DOUBLE BETWEEN 1e-150 AND 1e150, 'd must be a positive number') THEN d::DOUBLE END;
+
+-- The far rows that make an outlier: a share `p` of all rows, or so many that under `neighbours` others are near.
+CREATE OR REPLACE MACRO dbaudit_min_far(p, neighbours, rows) AS
+    CASE WHEN neighbours IS NULL THEN dbaudit_at_least(dbaudit_fraction(p, 'p'), rows)
+         WHEN dbaudit_require(p IS NULL AND neighbours % 1 = 0 AND neighbours BETWEEN 1 AND rows - 1,
+                              'neighbours takes the place of p, and must be a whole number from 1 to ' || rows - 1)
+         THEN (rows - neighbours)::BIGINT END;
 
 -- A list with `template` filled in for each column, as SQL text.
 CREATE OR REPLACE MACRO dbaudit_each(cols, template) AS
@@ -22,13 +33,14 @@ CREATE OR REPLACE MACRO dbaudit_each(cols, template) AS
                               'name at least one column, and none twice')
     THEN '[' || dbaudit_commas(list_transform(cols, lambda c: replace(template, '?', dbaudit_quote(c)))) || ']' END;
 
--- (nonce, id, vals): the rows numbered from 1, with their values as a list.
-CREATE OR REPLACE MACRO dbaudit_points(source, id_name, cols) AS TABLE
+-- (id, vals, kept): each row's values as a list, NULL where one is missing, and the columns `keep` as text.
+CREATE OR REPLACE MACRO dbaudit_values(source, id_name, cols, keep := []) AS TABLE
     FROM query(
-        'SELECT row_number() OVER () AS nonce, t.' || dbaudit_quote(id_name) || ' AS id, ['
+        'SELECT ' || coalesce('t.' || dbaudit_quote(id_name), 'NULL') || ' AS id, ['
         || dbaudit_commas(list_transform(cols, lambda c: format(
-            'dbaudit_number(t.{}, {}, t.{})', dbaudit_quote(c), dbaudit_literal(c), dbaudit_quote(id_name))))
-        || '] AS vals' || dbaudit_from(source) || ' t');
+            'dbaudit_number(t.{}, {}, {})', dbaudit_quote(c), dbaudit_literal(c), coalesce('t.' || dbaudit_quote(id_name), 'NULL'))))
+        || '] AS vals, ' || CASE WHEN len(keep) = 0 THEN 'NULL::VARCHAR[]' ELSE dbaudit_each(keep::VARCHAR[], 't.?::VARCHAR') END
+        || ' AS kept' || dbaudit_from(source) || ' t');
 
 -- One row, (rows), if the relation `points` has rows and their ids tell them apart.
 CREATE OR REPLACE MACRO dbaudit_count_points(points) AS TABLE
@@ -38,15 +50,17 @@ CREATE OR REPLACE MACRO dbaudit_count_points(points) AS TABLE
        AND dbaudit_require(count(g.id) = count(*), 'a row has no id')
        AND dbaudit_require(coalesce(max(g.copies), 1) = 1, 'the id ' || arg_max(g.id, g.copies) || ' is used twice');
 
--- One row, (rows, types, low, high, whole): the columns' types and ranges, and whether all values are integers.
-CREATE OR REPLACE MACRO dbaudit_column_facts(source, cols) AS TABLE
-    FROM query(
-        'SELECT count(*) AS rows, '
-        || dbaudit_each(cols, 'typeof(any_value(t.?))') || ' AS types, '
-        || dbaudit_each(cols, 'TRY_CAST(min(t.?) AS DOUBLE)') || ' AS low, '
-        || dbaudit_each(cols, 'TRY_CAST(max(t.?) AS DOUBLE)') || ' AS high, list_bool_and('
+-- One row, (rows, dropped, types, low, high, whole): the columns' types and ranges, and whether all values are integers.
+CREATE OR REPLACE MACRO dbaudit_column_facts(source, cols, nulls := 'error') AS TABLE
+    WITH _facts AS (FROM query(
+        'SELECT count(*) AS total, '
+        || if(nulls = 'drop', 'count(*) FILTER (list_count(' || dbaudit_each(cols, 'dbaudit_present(t.?)') || ') < ' || len(cols) || ')', '0')
+        || ' AS dropped, ' || dbaudit_each(cols, 'typeof(any_value(t.?))') || ' AS types, '
+        || dbaudit_each(cols, 'min(dbaudit_present(t.?))') || ' AS low, '
+        || dbaudit_each(cols, 'max(dbaudit_present(t.?))') || ' AS high, list_bool_and('
         || dbaudit_each(cols, 'bool_and(TRY_CAST(t.? AS DOUBLE) = floor(TRY_CAST(t.? AS DOUBLE)))') || ') AS whole'
-        || dbaudit_from(source) || ' t');
+        || dbaudit_from(source) || ' t'))
+    SELECT total - dropped AS rows, * EXCLUDE (total) FROM _facts;
 
 -- A select list that spreads `vals` over columns called `names`, cast to `types` if given.
 CREATE OR REPLACE MACRO dbaudit_spread(names, types) AS

@@ -4,24 +4,25 @@ CREATE OR REPLACE MACRO dbaudit_outbox
     (job_name) AS TABLE (FROM dbaudit_basket_outbox(job_name)),
     (job_name, cols, types := NULL) AS TABLE (FROM dbaudit_row_outbox(job_name, cols, types));
 
--- request.json. The fields of the other task are NULL.
+-- request.json. The fields of the other task are NULL. A job whose snapshot is not here records how many rows it sent.
 CREATE OR REPLACE MACRO dbaudit_request(job_name) AS TABLE
-    SELECT 1 AS format, j.task, r.real + r.decoys + b.baskets AS rows,
+    SELECT 1 AS format, j.task, coalesce((j.spec ->> 'sent')::BIGINT, r.real + r.decoys + b.baskets) AS rows,
            dbaudit_sent_names((j.spec -> 'columns')::VARCHAR[]) AS columns, (j.spec ->> 'd')::DOUBLE AS d,
-           (j.spec ->> 'min_far')::BIGINT AS min_far, (j.spec ->> 'min_far')::BIGINT + r.decoys AS min_far_strict,
+           (j.spec ->> 'min_far')::BIGINT AS min_far, (j.spec ->> 'min_far')::BIGINT + rows - (j.spec ->> 'rows')::BIGINT AS min_far_strict,
            (j.spec ->> 'min_count')::BIGINT AS min_count
     FROM dbaudit_job(job_name) j,
          (SELECT count(*) FILTER (kind = 'real') AS real, count(*) FILTER (kind <> 'real') AS decoys
           FROM dbaudit_rows WHERE job = job_name) r,
          (SELECT count(*) AS baskets FROM dbaudit_baskets WHERE job = job_name) b
-    WHERE dbaudit_require(r.real + b.baskets > 0, 'job ' || job_name || ' has no rows yet');
+    WHERE dbaudit_require(r.real + b.baskets > 0 OR (j.spec ->> 'sent') IS NOT NULL, 'job ' || job_name || ' has no rows yet');
 
 -- README.txt, a line a row.
 CREATE OR REPLACE MACRO dbaudit_readme(job_name) AS TABLE
     SELECT unnest(CASE r.task WHEN 'outliers' THEN [
-        'Request: distance-based outliers (format 1; request.json has the same figures)',
+        'Request ' || prefix || ': distance-based outliers (format 1; request.json has the same figures)',
         '',
-        format('data.parquet has {} rows: a text column, tag, and the numeric columns listed in request.json.', r.rows),
+        format('data.{} has {} rows: a text column, tag, and the numeric columns listed in request.json.', data_format, r.rows)
+        || if(data_format = 'csv', chr(10) || 'Read every digit: in pandas, with float_precision="round_trip".', ''),
         format('Two rows are far apart when the sum of their squared differences, in float64, is above {0} * {0}.', r.d),
         'A row at exactly that distance is near. A row is near itself, and equal rows count separately.',
         '',
@@ -31,9 +32,11 @@ CREATE OR REPLACE MACRO dbaudit_readme(job_name) AS TABLE
         '',
         'The answer is checked row by row, so mine exactly: do not sample, scale or round.'
     ] ELSE [
-        'Request: frequent itemsets (format 1; request.json has the same figures)',
+        'Request ' || prefix || ': frequent itemsets (format 1; request.json has the same figures)',
         '',
-        format('data.parquet has {} baskets, one a row, in the list column items. Some may be empty.', r.rows),
+        CASE data_format
+            WHEN 'fimi' THEN format('data.dat has {} baskets, one a line, with spaces between items. Some may be empty.', r.rows)
+            ELSE format('data.{} has {} baskets, one a row, in the list column items. Some may be empty.', data_format, r.rows) END,
         '',
         format('Return every itemset that is in at least {} baskets, single items included, with no length cap.', r.min_count),
         format('If your miner wants a fraction, give it ({} - 0.5) / {}, which no rounding can move.', r.min_count, r.rows),
@@ -42,4 +45,4 @@ CREATE OR REPLACE MACRO dbaudit_readme(job_name) AS TABLE
         '',
         'Every itemset and every count is checked.'
     ] END) AS line
-    FROM dbaudit_request(job_name) r;
+    FROM dbaudit_request(job_name) r, (SELECT j.prefix, j.spec ->> 'data_format' AS data_format FROM dbaudit_job(job_name) j);

@@ -12,6 +12,7 @@ import dbaudit
 
 ROOT = Path(__file__).parent.parent
 READINGS = ROOT / "fixtures" / "readings.csv"
+PAYMENTS = ROOT / "fixtures" / "payments.csv"
 SALES = ROOT / "fixtures" / "sales.csv"
 
 

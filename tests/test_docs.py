@@ -19,7 +19,7 @@ import dbaudit
 from dbaudit.cli.main import app
 from dbaudit.io import sources
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def shell(script):
@@ -31,7 +31,9 @@ def shell(script):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if re.search("```(sh|python|sql)\n", page.read_text())], ids=lambda page: page.name
 )
-def test_examples_run(page):
+def test_examples_run(page, request):
+    if '"online_retail.csv.gz"' in page.read_text():
+        shutil.copy(request.getfixturevalue("data") / "online_retail.csv.gz", ".")
     shutil.copytree(ROOT / "fixtures", "fixtures")
     names, con = {}, duckdb.connect()
     dbaudit.install(con)
@@ -48,7 +50,8 @@ def test_examples_run(page):
 
 def test_the_reference_names_every_command_and_option():
     def words(command):
-        yield from (name for parameter in command.params for name in parameter.opts if name.startswith("--"))
+        names = (name for parameter in command.params for name in parameter.opts + parameter.secondary_opts)
+        yield from (name for name in names if name.startswith("--"))
         for name, child in getattr(command, "commands", {}).items():
             yield name
             yield from words(child)

@@ -5,19 +5,60 @@ from typing import Annotated
 
 from typer import Option
 
+from dbaudit.cli import options as o
+
 LIMIT = 20_000_000
 
-MinSupport = Annotated[str | None, Option(metavar="SHARE", help="The least share of baskets, such as 0.01.")]
-MinCount = Annotated[int | None, Option(help="The least number of baskets, in place of --min-support.")]
 MinConfidence = Annotated[str, Option(metavar="SHARE", help="The least confidence of a rule, such as 0.5.")]
 Kind = Annotated[str, Option(metavar="all|closed|maximal", help="Which itemsets.")]
 MaxLength = Annotated[int | None, Option(help="The most items in an itemset or rule.")]
 Limit = Annotated[int, Option(help="Refuse a result with more rows than this.")]
-Basket = Annotated[str | None, Option(help="The column of basket ids.", show_default="basket")]
-Item = Annotated[str | None, Option(help="The column of items, or of lists of items.", show_default="item or items")]
-Format = Annotated[
-    str | None, Option(metavar="baskets|fimi", help="A basket a line, with commas or with spaces (as in a .dat file).")
-]
-BlankLines = Annotated[str | None, Option(metavar="count|skip", help="Whether a blank line is an empty basket.")]
 SupportAs = Annotated[str | None, Option(metavar="count|fraction|percent", help="What the answer's supports are.")]
-ItemIds = Annotated[Path | None, Option(help="A table (id, item), if the answer has ids in place of items.")]
+Label = Annotated[str | None, Option(metavar="COLUMN", help="Show items by the name in this column too.")]
+
+
+def _threshold(
+    min_support: Annotated[
+        str | None, Option(metavar="SHARE", help="The least share of baskets, such as 0.01.")
+    ] = None,
+    min_count: Annotated[int | None, Option(help="The least number of baskets, in place of --min-support.")] = None,
+) -> o.Options:
+    return {"min_support": min_support, "min_count": min_count}
+
+
+def _reading(
+    selecting: o.Selecting,
+    basket: Annotated[
+        str | None, Option(metavar="A,B", help="The columns that identify a basket.", show_default="basket")
+    ] = None,
+    item: Annotated[
+        str | None, Option(help="The column of items, or of lists of items.", show_default="item or items")
+    ] = None,
+    ignore_items: Annotated[str | None, Option(metavar="A,B", help="Items to leave out, such as postage.")] = None,
+    format: Annotated[
+        str | None,
+        Option(metavar="baskets|fimi", help="A basket a line, with commas or with spaces (as in a .dat file)."),
+    ] = None,
+    blank_lines: Annotated[
+        str | None, Option(metavar="count|skip", help="Whether a blank line is an empty basket.")
+    ] = None,
+) -> o.Options:
+    named = {"basket": o.names(basket), "item": item, "ignore_items": o.names(ignore_items)}
+    return selecting | named | {"format": format, "blank_lines": blank_lines}
+
+
+def _claims(
+    max_length: MaxLength = None,
+    limit: Limit = LIMIT,
+    support_as: SupportAs = None,
+    item_ids: Annotated[
+        Path | None, Option(help="A table (id, item), if the answer has ids in place of items.")
+    ] = None,
+    answer_table: o.AnswerTable = None,
+) -> o.Options:
+    return dict(locals())
+
+
+Claims = Annotated[o.Options, _claims]
+Threshold = Annotated[o.Options, _threshold]
+Reading = Annotated[o.Options, _reading]

@@ -7,81 +7,79 @@ from typer import Option, Typer
 import dbaudit
 from dbaudit.cli import baskets as b
 from dbaudit.cli import options as o
+from dbaudit.cli.groups import command
 
-app = Typer(help="Frequent itemsets: mine, check or outsource them.", no_args_is_help=True)
+app = Typer(help="Frequent itemsets: profile the baskets, mine, check or outsource.", no_args_is_help=True)
 
 
-@app.command()
+@command(app)
+def profile(
+    source: o.Source, reading: b.Reading, label: b.Label = None, threads: o.Threads = None, json: o.Json = False
+) -> None:
+    """Show the baskets' statistics and oddities, and how many itemsets each threshold gives."""
+    from dbaudit.cli import presenting
+    from dbaudit.report import summaries
+
+    facts = dbaudit.itemsets.profile(source, label=label, threads=threads, **reading)
+    (presenting.print_json if json else summaries.show_profile)(facts)
+
+
+@command(app)
 def mine(
-    source: o.Source, min_support: b.MinSupport = None, min_count: b.MinCount = None, kind: b.Kind = "all",
-    max_length: b.MaxLength = None, limit: b.Limit = b.LIMIT, basket: b.Basket = None, item: b.Item = None,
-    format: b.Format = None, blank_lines: b.BlankLines = None, table: o.Table = None, output: o.Output = None,
-    output_table: o.OutputTable = "result",
-    force: o.Force = False, json: o.Json = False,
+    source: o.Source, threshold: b.Threshold, reading: b.Reading, result: o.Result, running: o.Running,
+    kind: b.Kind = "all", max_length: b.MaxLength = None, limit: b.Limit = b.LIMIT, label: b.Label = None,
 ) -> None:  # fmt: skip
     """Find the frequent itemsets, commonest first."""
     from dbaudit.cli import presenting
 
-    target = presenting.target(output, output_table, force, source)
-    found = dbaudit.itemsets.mine(
-        source, min_support=min_support, min_count=min_count, kind=kind, max_length=max_length, limit=limit,
-        basket=basket, item=item, format=format, blank_lines=blank_lines, table=table,
-    )  # fmt: skip
-    presenting.result(found.sort_by([("count", "descending")]), "itemsets", target, json)
+    target, options = presenting.target(result, source), threshold | reading | running
+    found = dbaudit.itemsets.mine(source, kind=kind, max_length=max_length, limit=limit, label=label, **options)
+    presenting.result(found.sort_by([("count", "descending")]), "itemsets", target, result.as_json)
 
 
-@app.command()
+@command(app)
 def check(
-    source: o.Source, answer: o.Answer, min_support: b.MinSupport = None, min_count: b.MinCount = None,
-    kind: b.Kind = "all", max_length: b.MaxLength = None, limit: b.Limit = b.LIMIT, support_as: b.SupportAs = None,
-    item_ids: b.ItemIds = None, basket: b.Basket = None, item: b.Item = None, format: b.Format = None,
-    blank_lines: b.BlankLines = None, table: o.Table = None, answer_table: o.AnswerTable = None,
-    report: o.Page = None, force: o.Force = False, json: o.Json = False,
+    source: o.Source, answer: o.Answer, threshold: b.Threshold, reading: b.Reading, running: o.Running,
+    claims: b.Claims, kind: b.Kind = "all", report: o.Page = None, force: o.Force = False, json: o.Json = False,
 ) -> None:  # fmt: skip
     """Audit anybody's itemsets, with certainty."""
     from dbaudit.cli import presenting
 
-    presenting.audit(
-        lambda: dbaudit.itemsets.check(
-            source, answer, min_support=min_support, min_count=min_count, kind=kind, max_length=max_length,
-            limit=limit, support_as=support_as, item_ids=item_ids, answer_table=answer_table,
-            basket=basket, item=item, format=format, blank_lines=blank_lines, table=table,
-        ),
-        json,
-        presenting.page(report, force, [source, answer]),
-    )  # fmt: skip
+    options, page = threshold | reading | running | claims, presenting.page(report, force, [source, answer])
+    presenting.audit(lambda: dbaudit.itemsets.check(source, answer, kind=kind, **options), json, page)
 
 
-@app.command()
+@command(app)
 def outsource(
-    source: o.Source, job: o.NewJob, output: o.Folder, min_support: b.MinSupport = None, min_count: b.MinCount = None,
+    source: o.Source, threshold: b.Threshold, reading: b.Reading, ordering: o.Ordering, running: o.Running,
     scheme: Annotated[str, Option(metavar="padded|one-to-n|one-to-one", help="How items are masked.")] = "padded",
     k: Annotated[int, Option("--k", help="padded: how many tokens share each support.")] = 10,
     shared: Annotated[int, Option(help="one-to-n: how many tokens the items share.")] = 2,
     fakes: Annotated[int, Option(help="one-to-n: how many tokens stand for no item.")] = 10,
     extra: Annotated[float, Option(help="one-to-n: the mean number of random tokens drawn for a basket.")] = 0.5,
     max_growth: Annotated[float, Option(help="Refuse if masking multiplies the answer by more than this.")] = 20,
-    basket: b.Basket = None, item: b.Item = None, format: b.Format = None, blank_lines: b.BlankLines = None,
-    table: o.Table = None, db: o.Db = o.LEDGER, json: o.Json = False,
+    label: b.Label = None, json: o.Json = False,
 ) -> None:  # fmt: skip
     """Record a job and write a folder of masked baskets for a provider."""
     from dbaudit.cli import presenting
-    from dbaudit.itemsets.outsourcing import WARNINGS
+    from dbaudit.itemsets.attacks import WARNINGS
 
     summary = dbaudit.itemsets.outsource(
-        source, job=job, output=output, min_support=min_support, min_count=min_count, scheme=scheme, k=k,
-        shared=shared, fakes=fakes, extra=extra, max_growth=max_growth, db=db,
-        basket=basket, item=item, format=format, blank_lines=blank_lines, table=table,
+        source, scheme=scheme, k=k, shared=shared, fakes=fakes, extra=extra, max_growth=max_growth, label=label,
+        **threshold, **reading, **ordering, **running,
     )  # fmt: skip
-    presenting.new_job(summary, f"{WARNINGS[scheme]} Measure that with `dbaudit itemsets exposure`.", json)
+    advice = "" if ordering["dry_run"] else " Measure that with `dbaudit itemsets exposure`."
+    presenting.new_job(summary, WARNINGS[scheme] + advice, json)
 
 
-@app.command()
+@command(app)
 def exposure(
     job: o.JobName,
+    running: o.Running,
     known: Annotated[float, Option(help="The share of frequent items and pairs that the provider knows.")] = 1.0,
     noise: Annotated[float, Option(help="How far off, relatively, the supports it knows may be.")] = 0.1,
     seed: o.Seed = 0,
+    source: o.Origin = None,
     report: o.Page = None,
     force: o.Force = False,
     db: o.Db = o.LEDGER,
@@ -89,10 +87,10 @@ def exposure(
 ) -> None:
     """Measure how many of a job's items a provider with background knowledge would re-identify."""
     from dbaudit.cli import presenting
-    from dbaudit.report import pages, terminal
+    from dbaudit.report import pages, summaries
 
     page = presenting.page(report, force, [db])
-    measured = dbaudit.itemsets.exposure(job, known=known, noise=noise, seed=seed, db=db)
+    measured = dbaudit.itemsets.exposure(job, known=known, noise=noise, seed=seed, source=source, db=db, **running)
     if page:
         page.write(measured, lambda digests: pages.exposure(measured, digests))
-    (presenting.print_json if json else terminal.show_exposure)(measured)
+    (presenting.print_json if json else summaries.show_exposure)(measured)

@@ -7,20 +7,27 @@ from typer import Context, Option, Typer
 
 import dbaudit
 from dbaudit.cli import options as o
+from dbaudit.cli import recipes
 
-app = Typer(help="List the ledger's jobs, or show, export or drop one.")
+app = Typer(help="List the ledger's jobs, or show, export, prune or drop them.")
 
 Db = Annotated[Path | None, Option(help="The ledger.", show_default=str(o.LEDGER))]
 
 
 @app.callback(invoke_without_command=True)
-def overview(context: Context, db: o.Db = o.LEDGER, json: o.Json = False) -> None:
+def overview(
+    context: Context,
+    pending: Annotated[bool, Option("--pending", help="Only the jobs that have no accepted answer.")] = False,
+    db: o.Db = o.LEDGER,
+    json: o.Json = False,
+    config: recipes.Config = None,
+) -> None:
     from dbaudit.cli import presenting
     from dbaudit.report import terminal
 
     context.obj = db  # so that --db works before or after the subcommand
     if context.invoked_subcommand is None:
-        jobs = dbaudit.jobs.overview(db=db)
+        jobs = dbaudit.jobs.overview(pending=pending, db=db)
         if json:
             presenting.print_json({"jobs": jobs.to_pylist()})
         else:
@@ -45,12 +52,39 @@ def show(context: Context, job: o.JobName, db: Db = None, json: o.Json = False) 
 
 
 @app.command()
-def export(context: Context, job: o.JobName, output: o.Folder, db: Db = None) -> None:
+def export(
+    context: Context,
+    job: o.JobName,
+    output: Annotated[Path, Option("--output", "-o", help="The folder to create for the provider.")],
+    source: o.Origin = None,
+    db: Db = None,
+) -> None:
     """Write a job's folder for the provider, or write it again."""
     from dbaudit.report import terminal
 
-    dbaudit.jobs.export(job, output, db=db or context.obj)
+    dbaudit.jobs.export(job, output, source=source, db=db or context.obj)
     terminal.say(f"Job {job} is written to {output}")
+
+
+@app.command()
+def prune(
+    context: Context,
+    older_than: Annotated[str, Option(metavar="AGE", help="Such as 12h, 30d or 4w.")],
+    force: Annotated[bool, Option("--force", help="Prune jobs that have no accepted answer too.")] = False,
+    db: Db = None,
+    json: o.Json = False,
+) -> None:
+    """Drop old jobs' snapshots, and keep their plans and verdicts."""
+    from dbaudit.cli import presenting
+    from dbaudit.report import terminal
+
+    done = dbaudit.jobs.prune(older_than, force=force, db=db or context.obj)
+    if json:
+        presenting.print_json(done)
+        return
+    terminal.say(f"Pruned: {', '.join(done['pruned']) or 'none'}")
+    if done["waiting"]:
+        terminal.say(f"Kept, with no accepted answer yet: {', '.join(done['waiting'])}. --force prunes those too.")
 
 
 @app.command()

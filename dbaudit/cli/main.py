@@ -10,6 +10,7 @@ from typer import Argument, Exit, Option, Typer
 import dbaudit
 from dbaudit.cli import baskets, itemsets, jobs, outliers, rules
 from dbaudit.cli import options as o
+from dbaudit.cli.groups import command
 from dbaudit.cli.meter import metered
 
 app = Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -33,27 +34,28 @@ def main(version: Annotated[bool, Option("--version", callback=_version, help="P
     """
 
 
-@app.command()
+@command(app)
 def answer(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="The job folder that the owner sent.")],
-    output: o.Output = None,
-    output_table: o.OutputTable = "result",
-    force: o.Force = False,
-    json: o.Json = False,
+    result: o.Result,
+    running: o.Running,
 ) -> None:
     """As the provider: mine a job folder and write the answer."""
     from dbaudit.cli import presenting
+    from dbaudit.ledger import folders
 
-    target = presenting.target(output, output_table, force, folder / "data.parquet", folder / "request.json")
-    presenting.result(dbaudit.answer(folder), "rows", target, json)
+    target = presenting.target(result, *(folder / name for name in ("request.json", *folders.DATA.values())))
+    presenting.result(dbaudit.answer(folder, **running), "rows", target, result.as_json)
 
 
-@app.command()
+@command(app)
 def verify(
     job: o.JobName,
     answer: o.Answer,
-    output: o.Output = None,
-    output_table: o.OutputTable = "result",
+    result: o.Result,
+    running: o.Running,
+    append: Annotated[bool, Option("--append", help="Add the result to the output table, once for each job.")] = False,
+    explain: o.Explain = False,
     level: Annotated[str, Option(metavar="decoys|sampled|exact", help="How much to prove of outliers.")] = "sampled",
     risk: o.Risk = 1e-9,
     repair: Annotated[bool, Option("--repair", help="Write the exact result even if the answer is wrong.")] = False,
@@ -63,23 +65,23 @@ def verify(
     support_as: baskets.SupportAs = None,
     answer_table: o.AnswerTable = None,
     db: o.Db = o.LEDGER,
-    force: o.Force = False,
-    json: o.Json = False,
+    source: o.Origin = None,
 ) -> None:
     """As the owner: audit a provider's answer and recover the result."""
     from dbaudit.cli import presenting
 
     if provider_report and level == "decoys":
         raise dbaudit.InputError("at level decoys every finding is a decoy, which --provider-report would give away")
+    inputs = [answer, db, *filter(None, [source])]
     presenting.audit(
         lambda: dbaudit.verify(
-            job, answer, db=db, answer_table=answer_table, level=level, risk=risk, repair=repair,
-            min_confidence=min_confidence, support_as=support_as,
+            job, answer, db=db, answer_table=answer_table, source=source, level=level, risk=risk, repair=repair,
+            explain=explain, min_confidence=min_confidence, support_as=support_as, **running,
         ),
-        json,
-        presenting.page(report, force, [answer], db, output),
-        presenting.target(output, output_table, force, answer, db),
-        presenting.page(provider_report, force, [], answer, db, output, report),
+        result.as_json,
+        presenting.page(report, result.force, [answer], *inputs, result.output),
+        presenting.target(result, *inputs, job=job if append else None),
+        presenting.page(provider_report, result.force, [], *inputs, result.output, report),
     )  # fmt: skip
 
 
@@ -97,12 +99,12 @@ def install(
 @app.command()
 def shell(
     database: Annotated[Path | None, Argument(metavar="[DATABASE]", help="A DuckDB file; by default, memory.")] = None,
-    command: Annotated[str | None, Option("--command", "-c", help="Run this SQL and exit.")] = None,
+    sql: Annotated[str | None, Option("--command", "-c", help="Run this SQL and exit.")] = None,
 ) -> None:
     """Open a DuckDB prompt with the kernels registered, or run the SQL on stdin."""
     from dbaudit.cli.shell import start
 
-    start(database, command)
+    start(database, sql)
 
 
 @app.command()

@@ -6,105 +6,104 @@ from typer import Option, Typer
 
 import dbaudit
 from dbaudit.cli import options as o
+from dbaudit.cli.groups import command
 
-app = Typer(help="Distance-based outliers: mine, check or outsource them.", no_args_is_help=True)
-
-P = Annotated[str, Option("--p", metavar="SHARE", help="An outlier has at least this share of all rows far from it.")]
-D = Annotated[float, Option("--d", help="Rows farther apart than this are far.")]
-Id = Annotated[str | None, Option("--id", help="The column that identifies a row.", show_default="id")]
-RowNumbers = Annotated[bool, Option("--row-numbers", help="Identify rows by their number, from 1, in a column `row`.")]
-Columns = Annotated[str | None, Option(metavar="A,B", help="The columns to mine.")]
-Decimal = Annotated[str | None, Option(metavar=".|,", help="A text file's decimal mark, where it is in doubt.")]
-Exclude = Annotated[str | None, Option(metavar="A,B", help="Columns not to mine.")]
+app = Typer(help="Distance-based outliers: choose thresholds, mine, check or outsource.", no_args_is_help=True)
 
 
-@app.command()
-def mine(
+def _goal(
+    d: Annotated[float, Option("--d", help="Rows farther apart than this are far.")],
+    p: Annotated[
+        str | None, Option("--p", metavar="SHARE", help="An outlier has this share of all rows far from it.")
+    ] = None,
+    neighbours: Annotated[int | None, Option(metavar="K", help="Or: it has fewer than K other rows within d.")] = None,
+) -> o.Options:
+    return {"d": d, "p": p, "neighbours": neighbours}
+
+
+def _reading(
+    selecting: o.Selecting,
+    id: Annotated[
+        str | None, Option("--id", metavar="A,B", help="The columns that identify a row.", show_default="id")
+    ] = None,
+    row_numbers: Annotated[
+        bool, Option("--row-numbers", help="Identify rows by their number, in a column `row`.")
+    ] = False,
+    columns: Annotated[str | None, Option(metavar="A,B", help="The columns to mine.")] = None,
+    exclude: Annotated[str | None, Option(metavar="A,B", help="Columns not to mine.")] = None,
+    feature: Annotated[
+        list[str] | None, Option(metavar="NAME=SQL", help="Mine this expression too. Repeatable.")
+    ] = None,
+    keep: Annotated[
+        str | None, Option(metavar="A,B", help="Columns to carry into your result. They never leave.")
+    ] = None,
+    scale: Annotated[str, Option(metavar="none|standard|robust", help="How columns are put on one scale.")] = "none",
+    nulls: Annotated[str, Option(metavar="error|drop|median", help="What to do with a missing value.")] = "error",
+) -> o.Options:
+    listed = {"id": id, "columns": columns, "exclude": exclude, "keep": keep}
+    plain = {"row_numbers": row_numbers, "features": feature, "scale": scale, "nulls": nulls}
+    return selecting | {name: o.names(text) for name, text in listed.items()} | plain
+
+
+Goal = Annotated[o.Options, _goal]
+Reading = Annotated[o.Options, _reading]
+
+
+@command(app)
+def suggest(
     source: o.Source,
-    p: P,
-    d: D,
-    id: Id = None,
-    row_numbers: RowNumbers = False,
-    columns: Columns = None,
-    exclude: Exclude = None,
-    decimal: Decimal = None,
-    table: o.Table = None,
-    output: o.Output = None,
-    output_table: o.OutputTable = "result",
-    force: o.Force = False,
+    target: Annotated[int, Option(help="About how many outliers you want.")],
+    reading: Reading,
+    threads: o.Threads = None,
     json: o.Json = False,
+) -> None:
+    """Find pairs of p and d that give about so many outliers."""
+    from dbaudit.cli import presenting
+
+    pairs = dbaudit.outliers.suggest(source, target=target, threads=threads, **reading)
+    presenting.result(pairs, "suggestions", None, json)
+
+
+@command(app)
+def mine(
+    source: o.Source, goal: Goal, reading: Reading, result: o.Result, running: o.Running, explain: o.Explain = False
 ) -> None:
     """Find the exact outliers. All columns but the id are mined, unless some are named."""
     from dbaudit.cli import presenting
 
-    target = presenting.target(output, output_table, force, source)
-    found = dbaudit.outliers.mine(
-        source, p=p, d=d, id=id, row_numbers=row_numbers, columns=o.names(columns), exclude=o.names(exclude) or (),
-        table=table, decimal=decimal,
-    )  # fmt: skip
-    presenting.result(found, "outliers", target, json)
+    target = presenting.target(result, source)
+    found, summary = dbaudit.outliers.survey(source, explain=explain, **goal, **reading, **running)
+    presenting.result(found, "outliers", target, result.as_json, summary)
 
 
-@app.command()
+@command(app)
 def check(
-    source: o.Source,
-    answer: o.Answer,
-    p: P,
-    d: D,
-    id: Id = None,
-    row_numbers: RowNumbers = False,
-    columns: Columns = None,
-    exclude: Exclude = None,
-    decimal: Decimal = None,
+    source: o.Source, answer: o.Answer, goal: Goal, reading: Reading, running: o.Running,
     level: Annotated[str, Option(metavar="sampled|exact", help="How much to prove.")] = "sampled",
-    risk: o.Risk = 1e-9,
-    table: o.Table = None,
-    answer_table: o.AnswerTable = None,
-    report: o.Page = None,
-    force: o.Force = False,
-    json: o.Json = False,
-) -> None:
+    risk: o.Risk = 1e-9, answer_table: o.AnswerTable = None,
+    report: o.Page = None, force: o.Force = False, json: o.Json = False,
+) -> None:  # fmt: skip
     """Audit anybody's list of outlier ids, with no preparation."""
     from dbaudit.cli import presenting
 
-    presenting.audit(
-        lambda: dbaudit.outliers.check(
-            source, answer, p=p, d=d, id=id, row_numbers=row_numbers, columns=o.names(columns),
-            exclude=o.names(exclude) or (), level=level, risk=risk, table=table, decimal=decimal,
-            answer_table=answer_table,
-        ),
-        json,
-        presenting.page(report, force, [source, answer]),
-    )  # fmt: skip
+    options: o.Options = goal | reading | running | {"level": level, "risk": risk, "answer_table": answer_table}
+    page = presenting.page(report, force, [source, answer])
+    presenting.audit(lambda: dbaudit.outliers.check(source, answer, **options), json, page)
 
 
-@app.command()
+@command(app)
 def outsource(
-    source: o.Source,
-    p: P,
-    d: D,
-    job: o.NewJob,
-    output: o.Folder,
-    columns: Columns = None,
-    all_columns: Annotated[bool, Option("--all-columns", help="Send every column but the id.")] = False,
-    exclude: Exclude = None,
-    decimal: Decimal = None,
-    id: Id = None,
-    row_numbers: RowNumbers = False,
+    source: o.Source, goal: Goal, reading: Reading, ordering: o.Ordering, running: o.Running,
+    all_columns: Annotated[bool, Option("--all-columns", help="Send every column but the id and those kept.")] = False,
     confidence: Annotated[float, Option(help="The chance that the decoys alone catch a careless answer.")] = 0.99,
     tolerance: Annotated[float, Option(help="The share of mislabelled rows that the decoys are sized for.")] = 0.01,
-    table: o.Table = None,
-    db: o.Db = o.LEDGER,
     json: o.Json = False,
-) -> None:
+) -> None:  # fmt: skip
     """Record a job and write the folder for a provider. The chosen columns' values leave unmasked."""
     from dbaudit.cli import presenting
 
-    summary = dbaudit.outliers.outsource(
-        source, p=p, d=d, job=job, output=output, columns=o.names(columns), all_columns=all_columns,
-        exclude=o.names(exclude) or (), id=id, row_numbers=row_numbers, confidence=confidence, tolerance=tolerance,
-        table=table, decimal=decimal, db=db,
-    )  # fmt: skip
+    options: o.Options = goal | reading | ordering | running | {"confidence": confidence, "tolerance": tolerance}
+    summary = dbaudit.outliers.outsource(source, all_columns=all_columns, **options)
     warning = "The provider sees these columns' names and values. Ids, other columns and the row order stay here."
     if min(summary["far_decoys"], summary["near_decoys"]) < summary["decoys_wanted"]:
         warning += " The table had room for fewer decoys than wanted, which rules out only `verify --level decoys`."

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,11 @@ from typing import Any
 import pyarrow as pa
 import typer
 
-from dbaudit.errors import AnswerRejected
+from dbaudit.cli.options import Saving
+from dbaudit.errors import AnswerRejected, InputError
 from dbaudit.io import files, outputs
 from dbaudit.io.targets import Target
-from dbaudit.report import pages, terminal
+from dbaudit.report import pages, summaries, terminal
 from dbaudit.report.audit import Report
 
 
@@ -21,9 +23,11 @@ def print_json(value: dict[str, Any]) -> None:
     print(json.dumps(value, default=str, allow_nan=False))
 
 
-def target(output: Path | None, table: str, force: bool, *inputs: Path) -> Target | None:
-    """Where the result goes, checked before any work is done."""
-    return None if output is None else Target(output, table, force).checked(inputs)
+def target(saving: Saving, *inputs: Path, job: str | None = None) -> Target | None:
+    """Where the result goes, checked before any work is done. With `job`, it is appended."""
+    if saving.output is None and job is not None:
+        raise InputError("--append needs -o, a DuckDB or SQLite file")
+    return None if saving.output is None else Target(saving.output, saving.table, saving.force, job).checked(inputs)
 
 
 @dataclass(frozen=True)
@@ -48,19 +52,27 @@ def page(path: Path | None, force: bool, inputs: list[Path], *others: Path | Non
     return Page(path, tuple(inputs))
 
 
-def result(table: pa.Table, noun: str, output: Target | None, as_json: bool) -> None:
-    """With no output, a terminal gets the first rows and a pipe gets all of them as CSV."""
+def result(
+    table: pa.Table, noun: str, output: Target | None, as_json: bool, summary: dict[str, Any] | None = None
+) -> None:
+    """With no output, a terminal gets the first rows, and a pipe gets all of them as CSV and the summary on stderr."""
     if output:
         output.write(table)
     if as_json:
-        print_json({"count": table.num_rows} | ({"output": output.path} if output else {noun: outputs.records(table)}))
+        rows = {"output": output.path} if output else {noun: outputs.records(table)}
+        print_json({"count": table.num_rows} | rows | (summary or {}))
+        return
+    piped = not output and not sys.stdout.isatty()
+    if piped:
+        outputs.write_delimited(table, sys.stdout.buffer)
     elif output:
         terminal.say(f"{table.num_rows:,} {noun} written to {output.path}")
-    elif sys.stdout.isatty():
+    else:
         terminal.say(f"{table.num_rows:,} {noun}")
         terminal.show_table(table)
-    else:
-        outputs.write_delimited(table, sys.stdout.buffer)
+    if summary:
+        with redirect_stdout(sys.stderr if piped else sys.stdout):
+            summaries.show_points(summary)
 
 
 def audit(
@@ -73,9 +85,8 @@ def audit(
         report = rejection.report
     table, saved = report.result, {}
     if table is not None:
-        if output:
-            output.write(table)
-        saved = {"count": table.num_rows, "output": output.path if output else None}
+        written = bool(output and output.write(table))
+        saved = {"count": table.num_rows, "output": output.path if output else None, "written": written}
     if own:
         own.write(report.to_dict(), lambda digests: pages.audit(report, digests))
     if theirs:
@@ -87,7 +98,10 @@ def audit(
         terminal.show_report(report)
         if table is not None:
             kind = "result" if report.accepted else "corrected result"
-            place = f"is written to {output.path}" if output else "can be saved with -o FILE"
+            place = (
+                f"{'is written to' if written else 'was in'} {output.path}" if output else "can be saved with -o FILE"
+            )
+            place += " already" * bool(output and not written)
             terminal.say(f"The {kind}, {table.num_rows:,} rows, {place}.")
         elif output:
             terminal.say("No result was written; --repair writes the corrected one.")
@@ -99,6 +113,6 @@ def new_job(summary: dict[str, Any], warning: str, as_json: bool) -> None:
     if as_json:
         print_json(summary | {"warning": warning})
         return
-    terminal.say(f"Job {summary['job']} is recorded. Send the folder {summary['folder']}, and keep the ledger private.")
-    terminal.show_facts({name: value for name, value in summary.items() if name not in ("job", "folder", "created")})
-    terminal.say(warning)
+    summaries.show_job(summary)
+    if "exposure" not in summary:  # which ends with the warning
+        terminal.say(warning)

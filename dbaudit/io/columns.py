@@ -3,15 +3,30 @@
 import difflib
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dbaudit.arrays import Int32s
 from dbaudit.errors import InputError, require_choice
 from dbaudit.io.databases import MIXED
 from dbaudit.io.delimited import SEPARATOR
 
 _WHOLE = r"(0|-?[1-9]\d{0,17})"
 _SPECIAL = r"(?i:nan|[+-]?inf(inity)?)"
+_INTEGER = r"^-?\d{1,18}$"
+_GAPS = [
+    "",
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "NULL",
+    "null",
+    "None",
+    "<NA>",
+    "\\N",
+]  # as R, Excel, SQL and pandas write NULL
 _GROUPING = " '\u00a0\u202f"
 
 
@@ -28,6 +43,11 @@ def find(table: pa.Table, *names: str) -> str | None:
     return None
 
 
+def listed(names: Sequence[str] | str | None) -> list[str]:
+    """An option that takes one name or several."""
+    return [] if names is None else [names] if isinstance(names, str) else list(names)
+
+
 def require(table: pa.Table, name: str, advice: str = "", *, used: bool = True) -> str:
     if (found := find(table, name)) is not None:
         if used and (kinds := (table.schema.field(found).metadata or {}).get(MIXED)):
@@ -42,6 +62,16 @@ def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
 
 
+def is_number(kind: pa.DataType) -> bool:
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean, pa.types.is_null)
+    return any(test(kind) for test in tests)
+
+
+def holds_numbers(table: pa.Table, name: str) -> bool:
+    kind = table.schema.field(name).type
+    return is_number(kind) or (untyped(table) and is_text(kind) and looks_numeric(table[name]))
+
+
 def untyped(table: pa.Table) -> bool:
     return SEPARATOR in (table.schema.metadata or {})
 
@@ -51,6 +81,23 @@ def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
+
+
+def replaced(table: pa.Table, name: str, column: pa.Array | pa.ChunkedArray) -> pa.Table:
+    return table.set_column(table.column_names.index(name), name, column)
+
+
+def encoded(values: pa.ChunkedArray | pa.Array) -> tuple[pa.Array, Int32s]:
+    """The distinct values as they first appear, and each value's place among them."""
+    if pa.types.is_null(values.type):
+        values = values.cast(pa.string())
+    if pa.types.is_nested(values.type):
+        raise InputError(f"items and basket ids must be plain values, not {values.type}")
+    if isinstance(values.type, pa.BaseExtensionType):
+        values = values.cast(values.type.storage_type)
+    coded = pc.dictionary_encode(plain(values))
+    coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
+    return coded.dictionary, np.require(coded.indices.to_numpy(), np.int32, ["C", "W"])
 
 
 def _all_match(column: pa.ChunkedArray, pattern: str) -> bool:
@@ -65,6 +112,13 @@ def as_labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if _all_match(distinct, rf"^{_WHOLE}\.0$"):
         return pc.utf8_slice_codeunits(column, 0, -2).cast(pa.int64())
     return column
+
+
+def carried(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text that is only passed on: numbers if all of it is plainly that, and otherwise as it is."""
+    column = as_labels(column)
+    plainly = is_text(column.type) and _all_match(pc.unique(column), r"^-?(0|[1-9]\d{0,8})(\.\d{1,6})?$")
+    return column.cast(pa.float64()) if plainly else column
 
 
 def labels(table: pa.Table, name: str) -> pa.ChunkedArray:
@@ -115,6 +169,22 @@ def _first_with(texts: dict[str, pa.ChunkedArray], mark: str) -> tuple[str, str]
     return None
 
 
+def with_gaps(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text that stands for numbers or times, trimmed, and NULL where it says that one is missing."""
+    column = pc.utf8_trim_whitespace(column)
+    gaps = pc.is_in(column, pa.array(_GAPS))
+    return pc.if_else(gaps, None, column) if pc.any(gaps).as_py() else column
+
+
+def looks_numeric(column: pa.ChunkedArray) -> bool:
+    """Whether text is all numbers or all truth values. Codes such as 007, +4412 or twenty digits are neither."""
+    distinct = with_gaps(pc.unique(column))
+    if pc.any(pc.match_substring_regex(distinct, r"^(0\d|\+\d+$|\d{19,}$)")).as_py():
+        return False
+    distinct = pc.replace_substring(distinct, "\u2212", "-")
+    return any(_all_match(distinct, pattern) for pattern in (_pattern("."), _pattern(","), "(?i)^(true|false)$"))
+
+
 def numbers(table: pa.Table, names: Sequence[str], decimal: str | None = None) -> list[pa.ChunkedArray]:
     """Columns that are meant to be numbers. Those from text become int64, float64 or boolean."""
     require_choice("--decimal", decimal or ".", (".", ","))
@@ -122,8 +192,8 @@ def numbers(table: pa.Table, names: Sequence[str], decimal: str | None = None) -
         return [plain(table[name]) for name in names]
     done, texts = {}, {}
     for name in names:
-        column = pc.utf8_trim_whitespace(table[name])
-        if _all_match(column, r"^-?\d{1,18}$"):
+        column = with_gaps(table[name])
+        if _all_match(column, _INTEGER):
             done[name] = column.cast(pa.int64())
         elif _all_match(column, "(?i)^(true|false)$"):
             done[name] = column.cast(pa.bool_())

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ from dbaudit.errors import InputError
 
 MIXED = b"dbaudit.mixed"  # in a field's metadata: the types that its SQLite column mixes
 SQLITE_EXTENSIONS = (".sqlite", ".sqlite3")
+
+Pick = Callable[[list[str]], list[str]]  # from a table's column names to those that are needed
 
 _SQLITE_TYPES = {int: "integers", float: "reals", str: "text", bytes: "blobs"}
 _Connection = duckdb.DuckDBPyConnection | sqlite3.Connection
@@ -56,7 +58,7 @@ def has_table(con: _Connection, name: str) -> bool:
         return _find(con, name) is not None
 
 
-def read_table(con: _Connection, name: str | None) -> pa.Table:
+def read_table(con: _Connection, name: str | None, pick: Pick = list) -> pa.Table:
     """The named table or, with no name, the only one there is."""
     with macros.translated():
         own = [parts[-1] for parts in _tables(con) if not parts[-1].startswith(("dbaudit_", "sqlite_"))]
@@ -64,12 +66,25 @@ def read_table(con: _Connection, name: str | None) -> pa.Table:
         if name is None or (parts := _find(con, name)) is None:
             problem = f"there is no table {name!r}" if name else "name a table with --table or --answer-table"
             raise InputError(f"{problem}; the database has: {', '.join(own[:20]) or 'none'}")
-        query = "SELECT * FROM " + ".".join(map(macros.quote, parts))
-        return (
-            con.sql(query).to_arrow_table()
-            if isinstance(con, duckdb.DuckDBPyConnection)
-            else from_cursor(con.execute(query))
-        )
+        table = ".".join(map(macros.quote, parts))
+        names = pick(_fetch(con, f"SELECT * FROM {table} LIMIT 0").column_names)
+        return _fetch(con, f"SELECT {', '.join(map(macros.quote, names))} FROM {table}")
+
+
+def _fetch(con: _Connection, query: str) -> pa.Table:
+    if isinstance(con, sqlite3.Connection):
+        return from_cursor(con.execute(query))
+    return con.sql(query).to_arrow_table()
+
+
+def select(con: _Connection, query: str) -> pa.Table:
+    """The result of a user's query, which may only read."""
+    with macros.translated("--query"):
+        if isinstance(con, sqlite3.Connection):
+            return _fetch(con, f"SELECT * FROM ({query.rstrip().rstrip(';')}\n)")
+        if [statement.type for statement in con.extract_statements(query)] != [duckdb.StatementType.SELECT]:
+            raise InputError("--query must be a single SELECT")
+        return _fetch(con, query)
 
 
 def from_values(named: dict[str, list[Any]]) -> pa.Table:
@@ -94,7 +109,8 @@ def from_cursor(cursor: sqlite3.Cursor) -> pa.Table:
 
 
 def insert_rows(con: sqlite3.Connection, name: str, table: pa.Table) -> None:
-    statement = f"INSERT INTO {macros.quote(name)} VALUES ({', '.join('?' * table.num_columns)})"
+    names = ", ".join(map(macros.quote, table.column_names))
+    statement = f"INSERT INTO {macros.quote(name)} ({names}) VALUES ({', '.join('?' * table.num_columns)})"
     for batch in table.to_batches(1 << 16):
         con.executemany(statement, zip(*(column.to_pylist() for column in batch.columns), strict=True))
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dbaudit import threads
 from dbaudit.errors import InputError
 from dbaudit.io import databases, delimited
 
@@ -91,7 +92,11 @@ def _sheet(path: Path, name: str | None) -> str:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {title: rows for title in book.sheet_names if (rows := book.get_sheet_by_name(title).to_python())}
+            sheets = {
+                title: rows
+                for title in book.sheet_names
+                if (rows := book.get_sheet_by_name(title, load_merged_cells=False).to_python())
+            }
     except CalamineError as error:
         raise InputError(f"this is not a workbook: {error}") from error
     if (name := name or (next(iter(sheets)) if len(sheets) == 1 else None)) not in sheets:
@@ -123,12 +128,12 @@ def _read_json(content: str) -> pa.Table:
     return pa.table(found)
 
 
-def _read_part(path: Path, table: str | None, expect: Sequence[str]) -> pa.Table:
+def _read_part(path: Path, table: str | None, expect: Sequence[str], pick: databases.Pick) -> pa.Table:
     plain = is_text(path)
     with reading(path):
         if databases.engine_of(path):
             with databases.connected(path, read_only=True) as con:
-                return databases.read_table(con, table)
+                return databases.read_table(con, table, pick)
         if extension(path) == ".xlsx":
             return delimited.parse(_sheet(path, table), expect)
         if table:
@@ -137,16 +142,18 @@ def _read_part(path: Path, table: str | None, expect: Sequence[str]) -> pa.Table
             return delimited.parse(text(path), expect)
         if extension(path) in (".parquet", ".pq"):
             with pq.ParquetFile(path) as parquet:
-                return parquet.read()
+                names = parquet.schema_arrow.names
+                wanted = None if (picked := pick(names)) == names else picked
+                return parquet.read(wanted, use_threads=threads.count() > 1)
         records = _read_json(text(path))
         return records if records.num_columns else pa.table(dict.fromkeys(expect[:1], pa.array([], pa.string())))
 
 
-def read(path: Path, table: str | None = None, expect: Sequence[str] = ()) -> pa.Table:
+def read(path: Path, table: str | None = None, expect: Sequence[str] = (), pick: databases.Pick = list) -> pa.Table:
     found = parts(path)
     if len(found) == 1:
-        return _read_part(found[0], table, expect)
-    tables = [_read_part(part, table, expect) for part in found if part.stat().st_size]
+        return _read_part(found[0], table, expect, pick)
+    tables = [_read_part(part, table, expect, pick) for part in found if part.stat().st_size]
     with reading(path):
         if len({frozenset(part.column_names) for part in tables}) != 1:
             raise InputError("the part files do not all have the same columns")

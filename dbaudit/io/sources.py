@@ -25,15 +25,22 @@ def path_of(source: Source, con: Connection | None) -> Path | None:
 
 
 def read(
-    source: Source, table: str | None = None, con: Connection | None = None, expect: Sequence[str] = ()
+    source: Source,
+    table: str | None = None,
+    con: Connection | None = None,
+    expect: Sequence[str] = (),
+    pick: databases.Pick = list,
 ) -> pa.Table:
-    """`table` picks a table in a database file. `expect` names columns that help find a text file's header."""
+    """`table` picks a table in a database file. `expect` names columns that help find a text file's header.
+
+    Where a format can skip columns, `pick` is given all their names and returns those to read.
+    """
     if isinstance(source, pa.Table):
         return source
     if path := path_of(source, con):
-        return files.read(path, table, expect)
+        return files.read(path, table, expect, pick)
     if isinstance(source, str) and con is not None:
-        return databases.read_table(con, source)
+        return databases.read_table(con, source, pick)
     try:
         if isinstance(source, duckdb.DuckDBPyRelation):
             with macros.translated():

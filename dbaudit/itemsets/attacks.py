@@ -1,22 +1,27 @@
 """`itemsets exposure`: how many items a provider with some background knowledge would re-identify."""
 
-import json
 import os
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from dbaudit import thresholds
+from dbaudit import calls, thresholds
 from dbaudit.arrays import Floats, Ints
 from dbaudit.errors import InputError
-from dbaudit.io.sources import Connection
-from dbaudit.itemsets import baskets
-from dbaudit.itemsets.kernels import guessing, sets, supports
-from dbaudit.itemsets.outsourcing import WARNINGS
+from dbaudit.io.sources import Connection, Source
+from dbaudit.itemsets import baskets, snapshots
+from dbaudit.itemsets.kernels import guessing, sets
 from dbaudit.ledger import store
+from dbaudit.ledger.job import Job
 from dbaudit.udfs import Function, one_row
+
+WARNINGS = {
+    "padded": "Padded masking does not protect against a provider who knows which items are bought together.",
+    "one-to-n": "One-to-n masking does not protect against a provider who knows how often items are bought.",
+    "one-to-one": "One-to-one masking does not protect against a provider who knows how often items are bought.",
+}
 
 TOP, ATTACKED = 20, 100  # the commonest items that are reported on, and that are attacked
 _SPARE_TOKENS = 60
@@ -33,18 +38,18 @@ class _View(NamedTuple):
         return _View(self.tokens[picks], self.supports[picks], self.pairs[np.ix_(picks, picks)])
 
 
-def _pair_counts(data: baskets.Baskets, images: list[list[int]]) -> Floats:
+def _pair_counts(count: Callable[[sets.Sets], Ints], images: list[list[int]]) -> Floats:
     """How many baskets hold each two sets of codes; the diagonal has each alone."""
     left, right = np.triu_indices(len(images))
     joined = [list({*images[i], *images[j]}) for i, j in zip(left, right, strict=True)]
     pairs = np.zeros((len(images), len(images)))
-    pairs[left, right] = pairs[right, left] = supports.count(data.sets, data.supports, sets.of_lists(joined))
+    pairs[left, right] = pairs[right, left] = count(sets.of_lists(joined))
     return pairs
 
 
-def _seen(sent: baskets.Baskets, rng: np.random.Generator) -> _View:
+def _seen(sent: baskets.Counted, rng: np.random.Generator) -> _View:
     codes = np.lexsort((rng.random(len(sent.names)), -sent.supports))[: ATTACKED + _SPARE_TOKENS]
-    pairs = _pair_counts(sent, [[code] for code in codes])
+    pairs = _pair_counts(sent.count, [[code] for code in codes])
     return _View(sent.names.to_numpy()[codes], pairs.diagonal().copy(), pairs)
 
 
@@ -75,14 +80,17 @@ def _genetic(view: _View, start: Ints, counts: Floats, pairs: Floats, fakes: int
     return guessing.by_evolution(start, single, pairs, view.pairs, padding, rng)
 
 
+@calls.public
 def exposure(
     job: str,
     *,
     known: float = 1.0,
     noise: float = 0.1,
     seed: int = 0,
+    source: Source = None,
     con: Connection | None = None,
     db: str | os.PathLike[str] | None = None,
+    **running: Unpack[calls.Running],
 ) -> dict[str, Any]:
     """Attack a job as a provider who knows a share `known` of the frequent items and pairs, each with a support
     that is off by up to `noise`. The figures are floors: a better attack may do more."""
@@ -91,26 +99,29 @@ def exposure(
         if planned.task != "itemsets":
             raise InputError(f"{job!r} is an outlier job, whose values leave unmasked")
         tables = ledger.tables(planned)
-    return _measure(job, planned.spec, tables["dbaudit_items"], tables["dbaudit_baskets"], known, noise, seed)
+    planned = snapshots.with_totals(planned, tables)
+    return measure(planned, snapshots.restore(planned, tables, source, con), known, noise, seed)
 
 
-def _measure(
-    job: str, spec: dict[str, Any], item_map: pa.Table, snapshot: pa.Table, known: float, noise: float, seed: int
+def measure(
+    planned: Job, snapshot: snapshots.Snapshot, known: float = 1.0, noise: float = 0.1, seed: int = 0
 ) -> dict[str, Any]:
+    job, spec = planned.name, planned.spec
     thresholds.fraction(known, "--known", allow_one=True)
     thresholds.fraction(noise, "--noise", allow_zero=True)
     rng = np.random.default_rng(seed)
     if not spec["items"]:
         raise InputError(f"no item of job {job!r} is frequent, so none leaves")
 
-    names, own, truth = _commonest(item_map, snapshot.filter(pc.invert(snapshot["fake"]))["items"])
+    sent, fake = snapshot.counted()
+    names, own, truth = _commonest(snapshot.items, sent.names, lambda asked: sent.count(asked) - fake.count(asked))
     heard = np.triu(truth * rng.uniform(1 - noise, 1 + noise, truth.shape) * (rng.random(truth.shape) < known))
     heard = np.where(truth >= spec["min_count"], heard + np.triu(heard, 1).T, 0)
     targets = np.argsort(-heard.diagonal(), kind="stable")[: np.count_nonzero(heard.diagonal())]
     counts, pairs = heard.diagonal()[targets], heard[np.ix_(targets, targets)] * (1 - np.eye(len(targets)))
 
-    view = _seen(baskets.of_lists(snapshot["items"]), rng)
-    fakes, guesses = snapshot.num_rows - spec["baskets"], {}
+    view = _seen(sent, rng)
+    fakes, guesses = fake.size, {}
     if len(targets):
         start = _by_frequency(view, counts, known, fakes > 0)
         guesses["frequency matching", "items"] = view.tokens[start]
@@ -136,26 +147,27 @@ def _measure(
     return facts | {"attacked_items": len(targets), "attacks": attacks, "warning": WARNINGS[spec["scheme"]]}
 
 
-def _commonest(item_map: pa.Table, real: pa.ChunkedArray) -> tuple[list[str], Ints, Floats]:
-    """The commonest items: their names, their own tokens, and their true pair counts."""
-    data = baskets.of_lists(real)
-    code_of = {token: code for code, token in enumerate(data.names.to_pylist())}
+def _commonest(
+    item_map: pa.Table, tokens: pa.Array, count: Callable[[sets.Sets], Ints]
+) -> tuple[list[str], Ints, Floats]:
+    """The commonest items: their names, their own tokens, and their pair counts in the real baskets."""
+    code_of = {token: code for code, token in enumerate(tokens.to_pylist())}
     images: dict[str, list[int]] = {}
     for row in item_map.sort_by("kind").to_pylist():  # own before shared
         if row["item"] is not None:
             images.setdefault(row["item"], []).append(code_of[row["token"]])
     whole = sets.of_lists(list(images.values()))
-    order = np.argsort(-supports.count(data.sets, data.supports, whole), kind="stable")[:ATTACKED]
+    order = np.argsort(-count(whole), kind="stable")[:ATTACKED]
     names = np.array(list(images), object)[order].tolist()
-    own = data.names.to_numpy()[[images[name][0] for name in names]]
-    return names, own, _pair_counts(data, [images[name] for name in names])
+    own = tokens.to_numpy()[[images[name][0] for name in names]]
+    return names, own, _pair_counts(count, [images[name] for name in names])
 
 
 def _from_sql(
     job: str, spec: str, item_map: pa.Array, snapshot: pa.Array, known: float, noise: float, seed: int
 ) -> pa.Array:
-    tables = map(pa.Table.from_struct_array, (item_map, snapshot))
-    attacks = _measure(job, json.loads(spec), next(tables), next(tables), known, noise, seed)["attacks"]
+    held = snapshots.InMemory(*map(pa.Table.from_struct_array, (item_map, snapshot)))
+    attacks = measure(Job(pa.table({"name": [job], "spec": [spec]})), held, known, noise, seed)["attacks"]
     fields = {
         "attack": pa.string(),
         "knows": pa.string(),

@@ -1,76 +1,99 @@
-"""The user's baskets, in any of their forms, as sets of item codes."""
+"""Baskets as sets of item codes."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TypedDict
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import threads
-from dbaudit.arrays import Int32s, Ints
-from dbaudit.errors import InputError, require_choice
-from dbaudit.io import columns, files, lists, sources
-from dbaudit.itemsets.kernels import sets
+from dbaudit import macros, threads
+from dbaudit.arrays import Bools, Int32s, Ints
+from dbaudit.errors import InputError
+from dbaudit.io import columns, sources
+from dbaudit.itemsets import forms, labels
+from dbaudit.itemsets.forms import Form
+from dbaudit.itemsets.kernels import miner, sets, supports
 from dbaudit.itemsets.kernels.sets import Sets
 
 _MOST_ENTRIES = 700_000_000  # the miner's tables are addressed with 32 bits
 
 
-class Reading(TypedDict, total=False):
-    """How to read a source of baskets."""
+class Counted(Protocol):
+    """Baskets that can be counted, in memory or on a cluster."""
 
-    basket: str | None  # long form: the column of basket ids
-    item: str | None  # long form: the column of items. Or a list column
-    format: str | None  # "fimi" or "baskets", for a text file with a basket a line
-    blank_lines: str | None  # in such a file, "count" them as empty baskets or "skip" them
-    table: str | None
-    con: sources.Connection | None
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def names(self) -> pa.Array:
+        """The item of each code, ascending."""
+
+    @property
+    def supports(self) -> Ints:
+        """How many baskets hold each."""
+
+    @property
+    def labels(self) -> pa.Table | None:
+        """dbaudit_labels, if names were asked for."""
+
+    def search(self, wanted: miner.Wanted, claimed: Sets | None = None) -> miner.Found | None:
+        """The itemsets, or None if they pass the limit. `claimed` may be just those, which can save counting."""
+
+    def count(self, itemsets: Sets) -> Ints: ...
+
+    def sample(self, every: int) -> Sets:
+        """About one basket in so many."""
+
+    def digest(self) -> str: ...
 
 
 @dataclass(frozen=True)
 class Baskets:
     sets: Sets  # each item once
-    names: pa.Array  # the item of each code, ascending
-    supports: Ints  # how many baskets hold each
+    names: pa.Array
+    supports: Ints
+    labels: pa.Table | None = None
 
     @property
     def size(self) -> int:
         return self.sets.size
 
+    def search(self, wanted: miner.Wanted, claimed: Sets | None = None) -> miner.Found | None:
+        return miner.search(self.sets, self.supports, wanted)
 
-@dataclass(frozen=True)
-class Form:
-    """A source as it was given: `long`, a row an item; or a row a basket, as `lists`, `fimi` or `baskets`."""
+    def count(self, itemsets: Sets) -> Ints:
+        return supports.count(self.sets, self.supports, itemsets) if itemsets.size else np.empty(0, np.int64)
 
-    kind: str
-    table: pa.Table
-    item: str
-    basket: str | None = None
+    def sample(self, every: int) -> Sets:
+        return self.sets if every == 1 else self.sets.take(picks(self.size, every))
 
-    def entries(self) -> pa.ChunkedArray:
-        """Every item, repeats included, in the source's order."""
-        return self.table[self.item] if self.kind == "long" else pc.list_flatten(self.table[self.item])
+    def digest(self) -> str:
+        return digest_of(sums(self.sets), self)
 
-    def owners(self) -> Int32s:
-        """The number of each entry's basket."""
-        if self.kind == "long":
-            return encoded(self.table[self.basket])[1]
-        return np.repeat(np.arange(self.table.num_rows, dtype=np.int32), pc.list_value_length(self.table[self.item]))
+    def with_sets(self, some: Sets) -> "Baskets":
+        """Other baskets in the same codes."""
+        return Baskets(some, self.names, np.bincount(some.items, minlength=len(self.names)), self.labels)
 
 
-def encoded(values: pa.ChunkedArray | pa.Array) -> tuple[pa.Array, Int32s]:
-    """The distinct values, and each value's place among them."""
-    if pa.types.is_null(values.type):
-        values = values.cast(pa.string())
-    if pa.types.is_nested(values.type):
-        raise InputError(f"items and basket ids must be plain values, not {values.type}")
-    if isinstance(values.type, pa.BaseExtensionType):
-        values = values.cast(values.type.storage_type)
-    coded = pc.dictionary_encode(columns.plain(values))
-    coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
-    return coded.dictionary, np.require(coded.indices.to_numpy(), np.int32, ["C", "W"])
+def picks(size: int, every: int) -> Ints:
+    return np.flatnonzero(np.random.default_rng(0).random(size) * every < 1)
+
+
+def sums(coded: Sets) -> list[int]:
+    """dbaudit_digest of some baskets, whatever the order within each."""
+    with macros.stage(coded=pa.table({"items": as_chunks(sets.in_order(coded))})) as stage:
+        return stage.sums("coded")
+
+
+def digest_of(basket_sums: list[int], data: Counted) -> str:
+    with macros.stage(names=names_table(data), labels=data.labels or labels.NONE) as stage:
+        return macros.digest_of([basket_sums, stage.sums("names"), stage.sums("labels")])
+
+
+def names_table(data: Counted) -> pa.Table:
+    """dbaudit_names."""
+    return pa.table({"code": np.arange(len(data.names), dtype=np.int32), "item": data.names, "support": data.supports})
 
 
 def places_in(values: pa.ChunkedArray | pa.Array, names: pa.Array) -> Int32s | None:
@@ -86,107 +109,27 @@ def places_in(values: pa.ChunkedArray | pa.Array, names: pa.Array) -> Int32s | N
     return places if all(threads.run(fill, threads.spans(len(values), 1 << 19))) else None
 
 
-def _lines(path: Path, kind: str, blank_lines: str | None) -> Form:
-    parts = []
-    for part in files.parts(path):
-        with files.reading(part):
-            content = files.text(part)
-            if content.strip():
-                parts.append(
-                    lists.split_words(lists.lines_of(content)) if kind == "fimi" else lists.split_fields(content)
-                )
-    if not parts:
-        raise InputError(f"{path} has no baskets")
-    rows = pa.concat_arrays(parts)
-    filled = pc.greater(pc.list_value_length(rows), 0)
-    if blank_lines is not None:
-        require_choice("--blank-lines", blank_lines, ("count", "skip"))
-    elif kind == "baskets" and (line := pc.index(filled, False).as_py()) >= 0:
-        raise InputError(
-            f"{path}: line {line + 1} is blank, and an empty basket would lower every support; "
-            "give --blank-lines skip or --blank-lines count"
-        )
-    return Form(kind, pa.table({"items": lists.typed(rows.filter(filled) if blank_lines == "skip" else rows)}), "items")
-
-
-def _require_filled(column: pa.ChunkedArray, name: str) -> None:
-    gaps = pc.is_null(column, nan_is_null=True) if column.null_count or pa.types.is_floating(column.type) else None
-    if gaps is not None and (at := pc.index(gaps, True).as_py()) >= 0:
-        raise InputError(f"column {name!r} is NULL in row {at + 1}; remove or fill it")
-
-
-def read_form(
-    source: sources.Source,
-    basket: str | None = None,
-    item: str | None = None,
-    format: str | None = None,
-    blank_lines: str | None = None,
-    table: str | None = None,
-    con: sources.Connection | None = None,
-) -> Form:
-    path = sources.path_of(source, con)
-    if format is not None:
-        require_choice("--format", format, ("baskets", "fimi"))
-        if path is None:
-            raise InputError("--format is for text files")
-    if path and (format or files.extension(files.parts(path)[0]) == ".dat"):
-        return _lines(path, format or "fimi", blank_lines)
-
-    advice = "; name the columns with --basket and --item, or give --format baskets for one basket a line"
-    try:
-        data = sources.read(source, table, con, [item or "item", item or "items"])
-    except InputError as error:
-        if path and not (basket or item) and ("header" in str(error)):
-            raise InputError(f"{error}. If the file has one basket a line, give --format baskets") from error
-        raise
-    item = columns.require(data, item or columns.find(data, "item", "items") or "item", advice)
-    if not data.num_rows:
-        raise InputError("the source has no baskets")
-    text, own = columns.untyped(data), columns.find(data, basket or "basket")
-    if lists.is_list(data[item].type) or (
-        columns.is_text(data[item].type)
-        and str(data[item][0].as_py()).lstrip().startswith("[")
-        and (own is None or item.lower() == "items")
-    ):
-        column = lists.typed(lists.parse_cells(data[item])) if columns.is_text(data[item].type) else data[item]
-        form = Form(
-            "lists", data.set_column(data.column_names.index(item), item, column).replace_schema_metadata(), item, own
-        )
-        _require_filled(form.table[item], item)
-        if form.entries().null_count:
-            row = pc.list_parent_indices(form.table[item])[pc.index(pc.is_null(form.entries()), True).as_py()]
-            raise InputError(f"the list {item!r} in row {row.as_py() + 1} holds a NULL item; remove or fill it")
-        return form
-
-    own = columns.require(data, basket or "basket", advice)
-    if own == item:
-        raise InputError("--basket and --item must be different columns")
-    items = columns.as_labels(pc.utf8_ltrim_whitespace(data[item])) if text else columns.plain(data[item])
-    for name, column in ((own, columns.labels(data, own)), (item, items)):
-        _require_filled(column, name)
-        data = data.set_column(data.column_names.index(name), name, column)
-    return Form("long", data.replace_schema_metadata(), item, own)
-
-
-def encode(form: Form) -> Baskets:
-    distinct, places = encoded(form.entries())
+def encode(form: Form, names: pa.Array | None = None, kept: Bools | None = None) -> Baskets:
+    """With given `names`, those are the codes and other items are left out. So are entries that are not `kept`."""
+    distinct, places = columns.encoded(form.entries())
     if len(places) > _MOST_ENTRIES:
         raise InputError(f"the source has {len(places):,} items in all, and the limit is {_MOST_ENTRIES:,}")
-    if form.kind == "long":
-        raw = sets.grouped(form.owners(), places, 0)
-    else:
-        raw = Sets(sets.starts_of(pc.list_value_length(form.table[form.item]).to_numpy()), places)
-    order = pc.sort_indices(distinct).to_numpy()
-    tidied, supports = sets.tidy(raw, np.argsort(order).astype(np.int32), len(distinct))
-    return Baskets(tidied, distinct.take(order), supports)
+    if names is None:
+        names = distinct.filter(~forms.is_ignored(distinct, form.ignored)).sort()
+    recode = np.append(pc.index_in(distinct, names).fill_null(-1), -1).astype(np.int32)
+    if kept is not None:
+        places[~kept] = len(distinct)
+    raw = sets.grouped(form.owners, places, 0) if form.kind == "long" else Sets(sets.starts_of(form.lengths()), places)
+    tidied, counts = sets.tidy(raw, recode, len(names))
+    return Baskets(tidied, names, counts, labels.of(form.table, form.item, form.label) if form.label else None)
 
 
-def of_lists(column: pa.Array | pa.ChunkedArray) -> Baskets:
-    return encode(Form("lists", pa.table({"items": column}), "items"))
+def of_lists(column: pa.Array | pa.ChunkedArray, names: pa.Array | None = None) -> Baskets:
+    return encode(Form("lists", pa.table({"items": column}), "items"), names)
 
 
-def read(source: sources.Source, reading: Reading) -> Baskets:
-    return encode(read_form(source, **reading))
+def read(source: sources.Source, reading: forms.Reading) -> Counted:
+    return encode(forms.read(source, reading))
 
 
 def as_lists(coded: Sets, names: pa.Array | None = None) -> pa.ListArray:
@@ -194,3 +137,15 @@ def as_lists(coded: Sets, names: pa.Array | None = None) -> pa.ListArray:
     return pa.ListArray.from_arrays(
         coded.starts.astype(np.int32), coded.items if names is None else names.take(coded.items)
     )
+
+
+def as_chunks(coded: Sets) -> pa.ChunkedArray:
+    """The same in pieces, which DuckDB reads on several threads."""
+    whole = as_lists(coded)
+    return pa.chunked_array([whole[start:stop] for start, stop in threads.spans(coded.size, 1 << 17)], whole.type)
+
+
+def as_sets(lists: pa.Array | pa.ChunkedArray, items: pa.Array | None = None) -> Sets:
+    """A list column of codes, or one whose `items` are given as codes."""
+    codes = pc.list_flatten(lists) if items is None else items
+    return Sets(sets.starts_of(pc.list_value_length(lists).to_numpy()), np.array(codes, np.int32))

@@ -2,13 +2,14 @@
 
 from typing import Unpack
 
-from dbaudit import thresholds
+from dbaudit import calls, thresholds
 from dbaudit.io.sources import Source
-from dbaudit.itemsets import baskets, judging
+from dbaudit.itemsets import baskets, forms, judging
 from dbaudit.itemsets.goals import LIMIT, Goal
 from dbaudit.report.audit import Report
 
 
+@calls.public
 def check(
     source: Source,
     answer: Source,
@@ -21,7 +22,7 @@ def check(
     support_as: str | None = None,
     item_ids: Source | None = None,
     answer_table: str | None = None,
-    **reading: Unpack[baskets.Reading],
+    **reading: Unpack[forms.Reading],
 ) -> Report:
     """Audit `answer` as the frequent itemsets of `source`, with certainty. Raises AnswerRejected if it is wrong."""
     goal, data = Goal(min_support, min_count, kind, max_length, limit), baskets.read(source, reading)

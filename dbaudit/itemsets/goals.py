@@ -1,21 +1,16 @@
 """What is to be mined, checked once and turned into whole numbers."""
 
 from dataclasses import dataclass
-from numbers import Integral
 
 from dbaudit import thresholds
 from dbaudit.errors import InputError, require_choice
-from dbaudit.itemsets.baskets import Baskets
+from dbaudit.itemsets.baskets import Counted
 from dbaudit.itemsets.kernels import miner
+from dbaudit.itemsets.kernels.sets import Sets
+from dbaudit.thresholds import positive
 
 LIMIT = 20_000_000  # itemsets or rules in one result
 _HIGHEST_LIMIT = 80_000_000  # keeps Arrow's 32-bit list offsets in range
-
-
-def positive(value: object, option: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 0 < int(value) < 2**62:
-        raise InputError(f"{option} must be a whole number of at least 1, not {value!r}")
-    return int(value)
 
 
 @dataclass(frozen=True)
@@ -41,14 +36,12 @@ class Goal:
             return positive(self.min_count, "--min-count")
         return thresholds.at_least(thresholds.fraction(self.min_support, "--min-support", allow_one=True), baskets)
 
-    def attempt(self, baskets: Baskets) -> miner.Found | None:
+    def attempt(self, baskets: Counted, claimed: Sets | None = None) -> miner.Found | None:
         """The itemsets, or None if they pass the limit."""
         length = self.max_length and int(self.max_length)
-        return miner.search(
-            baskets.sets, baskets.supports, self.count(baskets.size), self.kind, length, int(self.limit)
-        )
+        return baskets.search(miner.Wanted(self.count(baskets.size), self.kind, length, int(self.limit)), claimed)
 
-    def search(self, baskets: Baskets, condensable: bool = False) -> miner.Found:
+    def search(self, baskets: Counted, condensable: bool = False) -> miner.Found:
         if (found := self.attempt(baskets)) is None:
             raise self.refusal(condensable)
         return found

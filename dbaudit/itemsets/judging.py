@@ -12,8 +12,8 @@ from dbaudit.arrays import Int32s, Ints
 from dbaudit.errors import InputError, require_choice
 from dbaudit.io import answers, columns, sources
 from dbaudit.io.answers import Answer
-from dbaudit.itemsets import baskets, udfs
-from dbaudit.itemsets.baskets import Baskets
+from dbaudit.itemsets import baskets
+from dbaudit.itemsets.baskets import Counted
 from dbaudit.itemsets.goals import Goal
 from dbaudit.itemsets.kernels import sets
 from dbaudit.itemsets.kernels.matching import Lookup
@@ -28,14 +28,14 @@ NO_CAP = 2**31 - 1
 class Case:
     """An answer, and the baskets and goal that it is about."""
 
-    data: Baskets
+    data: Counted
     goal: Goal
     answer: Answer
     job: str | None = None
 
 
 def read_answer(
-    data: Baskets,
+    data: Counted,
     source: sources.Source,
     table: str | None,
     con: sources.Connection | None,
@@ -75,7 +75,7 @@ def read_answer(
     return answer
 
 
-def _codes(data: Baskets, side: pa.Array | pa.ChunkedArray) -> Sets | None:
+def _codes(data: Counted, side: pa.Array | pa.ChunkedArray) -> Sets | None:
     """A list column in the data's codes, or None if an item is not spelt as the data has it."""
     items, names = pc.list_flatten(side), data.names
     if items.type != names.type:
@@ -84,13 +84,13 @@ def _codes(data: Baskets, side: pa.Array | pa.ChunkedArray) -> Sets | None:
     return None if codes is None else Sets(sets.starts_of(pc.list_value_length(side).to_numpy()), codes)
 
 
-def is_right(case: Case, found: Found) -> bool:
-    """True if the answer is exactly `found`, with exact figures. If not, `findings` has the last word.
+def is_right(case: Case, listed: Sets | None, found: Found) -> bool:
+    """True if the answer, `listed` in codes, is exactly `found`, with exact figures. If not, `findings` decides.
 
     Each true itemset is matched to a row that lists just its items, so no two to one row, and no row is left over.
     """
     data, answer = case.data, case.answer
-    if found.size != answer.size or (listed := _codes(data, answer.sides[0])) is None:
+    if found.size != answer.size or listed is None:
         return False
     counts = answer.figures["figure"].to_numpy() if answer.figures else None
     if counts is not None and answer.unit != "count":
@@ -106,7 +106,7 @@ def is_right(case: Case, found: Found) -> bool:
     return all(found.pieces(np.arange(len(data.names)), matches))
 
 
-def truth_table(found: Found, data: Baskets) -> pa.Table:
+def truth_table(found: Found, data: Counted) -> pa.Table:
     itemsets, counts = found.itemsets(len(data.names))
     nothing = baskets.as_lists(Sets(np.zeros(len(counts) + 1, np.int64), np.empty(0, np.int32)))
     unused = pa.nulls(len(counts), pa.float64())
@@ -130,9 +130,8 @@ def findings(case: Case, truth: pa.Table, single: bool = False, judged: int = NO
         "kind": goal.kind,
         "max_length": goal.max_length or NO_CAP,
     }
-    names = pa.table({"code": np.arange(len(data.names), dtype=np.int32), "item": data.names})
-    coded = pa.table({"items": baskets.as_lists(data.sets)})
-    with udfs.stage(coded=coded, names=names, goal=pa.Table.from_pylist([limits]), truth=truth) as stage:
+    names = baskets.names_table(data)
+    with macros.stage(names=names, goal=pa.Table.from_pylist([limits]), truth=truth) as stage:
 
         def of(answer: Answer) -> tuple[Finding, ...]:
             rules = len(answer.sides) == 2
@@ -141,8 +140,10 @@ def findings(case: Case, truth: pa.Table, single: bool = False, judged: int = NO
             stage.keep("listed", macros.call("dbaudit_listed", "answer", "items", "consequent" if rules else None))
             stage.keep("claims", macros.call("dbaudit_claims", "listed", "names", rules))
             options = {"unit": answer.unit, "single": single, "judged": judged, "job": case.job is not None}
-            relations = ("coded", "names", "goal", "claims", "truth")
-            return findings_of(stage.fetch(macros.call("dbaudit_basket_findings", *relations, **options)))
+            strays = stage.fetch(macros.call("dbaudit_strays", "claims", "truth"))
+            stage.put(recounted=strays.append_column("count", [data.count(baskets.as_sets(strays["items"]))]))
+            relations = ("recounted", "names", "goal", "claims", "truth")
+            return findings_of(stage.fetch(macros.call("dbaudit_recounted_findings", *relations, **options)))
 
         found = of(case.answer)
         if (
@@ -165,8 +166,9 @@ def _could_be_positions(case: Case) -> bool:
 
 def judge_itemsets(case: Case) -> tuple[tuple[Finding, ...], Found | None]:
     """The findings, and the true itemsets unless they pass the limit."""
-    if found := case.goal.attempt(case.data):
-        return () if is_right(case, found) else findings(case, truth_table(found, case.data)), found
+    listed = _codes(case.data, case.answer.sides[0])
+    if found := case.goal.attempt(case.data, listed):
+        return () if is_right(case, listed, found) else findings(case, truth_table(found, case.data)), found
     # Too many to list, so the answer is surely short. Its faults are sought among the itemsets of a few items.
     length = 1
     while case.goal.kind == "all" and (short := replace(case.goal, max_length=length).attempt(case.data)):

@@ -1,30 +1,28 @@
 """`itemsets outsource`: the steps of sql/itemset_jobs.sql and sql/masking.sql, on baskets already coded."""
 
 import os
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 
-from dbaudit import macros, thresholds
+from dbaudit import calls, macros, thresholds
 from dbaudit.errors import require_choice
 from dbaudit.io.sources import Source
-from dbaudit.itemsets import baskets, udfs
-from dbaudit.itemsets.goals import Goal, positive
-from dbaudit.ledger import store
-from dbaudit.ledger.release import Destination
-
-WARNINGS = {
-    "padded": "Padded masking does not protect against a provider who knows which items are bought together.",
-    "one-to-n": "One-to-n masking does not protect against a provider who knows how often items are bought.",
-    "one-to-one": "One-to-one masking does not protect against a provider who knows how often items are bought.",
-}
+from dbaudit.itemsets import attacks, baskets, forms, labels, snapshots, udfs
+from dbaudit.itemsets.goals import Goal
+from dbaudit.ledger import folders
+from dbaudit.ledger.job import Job, fresh_key
+from dbaudit.ledger.release import Order
+from dbaudit.thresholds import positive
 
 
+@calls.public
 def outsource(
     source: Source,
     *,
-    job: str,
+    job: str | None = None,
     output: str | os.PathLike[str] | None = None,
     min_support: thresholds.Share | None = None,
     min_count: int | None = None,
@@ -34,50 +32,70 @@ def outsource(
     fakes: int = 10,
     extra: float = 0.5,
     max_growth: float = 20,
+    data_format: str = "parquet",
+    snapshot: bool = True,
+    if_exists: str = "error",
+    dry_run: bool = False,
     db: str | os.PathLike[str] | None = None,
-    **reading: Unpack[baskets.Reading],
+    **reading: Unpack[forms.Reading],
 ) -> dict[str, Any]:
     """Record a job in the ledger, write its folder of masked baskets to `output`, and return a summary.
 
-    `exposure` measures what a provider could re-identify. Inside the caller's transaction the job is only recorded,
-    and `jobs.export` writes the folder after the commit.
+    `exposure`, or a dry run, measures what a provider could re-identify. Inside the caller's transaction the job is
+    only recorded, and `jobs.export` writes the folder after the commit.
     """
     goal = Goal(min_support, min_count)
-    require_choice("--scheme", scheme, list(WARNINGS))
-    settings = (scheme, positive(k, "--k"), positive(shared, "--shared"), int(fakes), float(extra), float(max_growth))
-    destination = Destination(reading.get("con"), db, output)
-    destination.require_free(job)
-    data = baskets.read(source, reading)
+    require_choice("--scheme", scheme, list(attacks.WARNINGS))
+    require_choice("--data-format", data_format, list(folders.DATA))
+    settings = {"scheme": scheme, "k": positive(k, "--k"), "shared": positive(shared, "--shared"), "fakes": int(fakes)}
+    settings |= {"extra": float(extra), "max_growth": float(max_growth), "data_format": data_format}
+    order = Order.place("itemsets", job, output, db, if_exists, dry_run, snapshot, source, reading)
 
+    data = baskets.read(source, reading)
+    identity = order.identify(data.digest(), settings | {"min_count": goal.count(data.size)})
+    if order.earlier:
+        return summary(order.earlier) | order.reuse(partial(snapshots.restore, source=source, con=order.con))
+    planned, items = _plan(order.name, data, goal, settings)
+    planned = planned.with_facts(**identity, labelled=data.labels is not None)
+    assert isinstance(data, baskets.Baskets)
+    fake = snapshots.fakes(planned, items)
+    planned = planned.with_facts(**_growth(planned, items, data, fake))
+    held = snapshots.of_baskets(planned, items, data, fake)
+    del data  # a large source need not stay in memory while the job is written
+    planned = snapshots.measured(planned, held).with_facts(sent_digest=None if snapshot else held.digest())
+    stored = {"dbaudit_items": items, "dbaudit_baskets": held.stored() if snapshot else fake}
+    told = summary(planned) | order.release(planned, held, stored)
+    return told | {"exposure": attacks.measure(planned, held) | {"job": None}} if dry_run and len(items) else told
+
+
+def _plan(name: str, data: baskets.Counted, goal: Goal, settings: dict[str, Any]) -> tuple[Job, pa.Table]:
+    """The job and its item map."""
     tables = {
-        "names": pa.table(
-            {"code": np.arange(len(data.names), dtype=np.int32), "item": data.names, "support": data.supports}
-        ),
-        "coded": pa.table({"nonce": np.arange(data.size), "items": baskets.as_lists(data.sets)}),
+        "names": baskets.names_table(data),
+        "labels": data.labels or labels.NONE,
         "goal": pa.table({"total": [data.size], "min_count": [goal.count(data.size)]}),
     }
-    with udfs.stage(**tables, dbaudit_ledger=store.fresh_key()) as stage:
-        planned = store.Job(
-            stage.keep("dbaudit_jobs", macros.call("dbaudit_plan_coded", job, "names", "goal", *settings))
-        )
-        snapshot = {
-            "dbaudit_items": stage.keep("dbaudit_items", macros.call("dbaudit_map_names", job, "names")),
-            "dbaudit_baskets": stage.keep("dbaudit_baskets", macros.call("dbaudit_mask_coded", job, "coded")),
-        }
-        facts = summary(stage, planned) | stage.one(macros.call("dbaudit_growth", job, "coded", "dbaudit_baskets"))
-        return facts | {"folder": destination.release(stage, planned, snapshot, outbox(planned))}
+    with macros.stage(**tables, dbaudit_ledger=fresh_key()) as stage:
+        job = Job(stage.keep("dbaudit_jobs", macros.call("dbaudit_plan_coded", name, "names", "goal", **settings)))
+        return job, stage.fetch(macros.call("dbaudit_map_names", name, "names", "labels"))
 
 
-def outbox(job: store.Job) -> str:
-    return macros.call("dbaudit_outbox", job.name)
+def _growth(job: Job, items: pa.Table, data: baskets.Counted, fake: pa.Table) -> dict[str, Any]:
+    """dbaudit_growth, before the whole source is masked."""
+    with udfs.stage(**job.tables()) as stage:
+        every = stage.one(f"SELECT dbaudit_thinning({job.spec['min_count']}) AS every")["every"]
+        plain = data.sample(every)
+        real = snapshots.masked(job, items, plain, np.arange(plain.size))
+        masked = pa.concat_tables([real, fake.take(baskets.picks(len(fake), every)).cast(real.schema)])
+        stage.put(plain=pa.table({"items": baskets.as_lists(plain)}), masked=masked)
+        return stage.one(macros.call("dbaudit_growth", job.name, "plain", "masked"))
 
 
-def summary(stage: macros.Stage, job: store.Job) -> dict[str, Any]:
+def summary(job: Job) -> dict[str, Any]:
+    """For a job that has its totals."""
     spec = job.spec
-    sent = stage.one(
-        "SELECT count(*) FILTER (fake) AS fake_baskets, sum(len(items))::BIGINT AS entries FROM dbaudit_baskets"
-    )
     settings = {"padded": ["k"], "one-to-n": ["shared", "fakes", "extra"]}.get(spec["scheme"], [])
     plan = {name: spec[name] for name in ("baskets", "items", "min_count", "scheme", *settings)}
-    growth = round(sent["entries"] / spec["entries"], 3) if spec["entries"] else 1.0
-    return job.facts() | plan | {"fake_baskets": sent["fake_baskets"], "data_growth": growth}
+    growth = round(spec["entries_sent"] / spec["entries"], 3) if spec["entries"] else 1.0
+    estimates = {name: spec.get(name) for name in ("plain_itemsets", "answer_itemsets")}
+    return job.facts() | plan | {"fake_baskets": spec["sent"] - spec["baskets"], "data_growth": growth} | estimates

@@ -9,15 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit import macros, udfs
-from dbaudit.itemsets import baskets
+from dbaudit.itemsets import baskets, profiling
 from dbaudit.itemsets.goals import Goal
-from dbaudit.itemsets.kernels import lattice, sets, supports
-from dbaudit.itemsets.kernels.sets import Sets
+from dbaudit.itemsets.kernels import lattice, supports
 from dbaudit.udfs import Function, one_row
-
-
-def _sets(lists: pa.Array, items: pa.Array) -> Sets:
-    return Sets(sets.starts_of(pc.list_value_length(lists).to_numpy()), items.to_numpy().astype(np.int32))
 
 
 def _frequent(lists: pa.Array, min_count: int, kind: str, max_length: int, most: int) -> pa.Array:
@@ -35,17 +30,21 @@ def _supports(lists: pa.Array, asked: pa.Array) -> pa.Array:
     data = baskets.of_lists(lists)
     absent = len(data.names)  # one more code, which no basket holds
     codes = pc.index_in(pc.list_flatten(asked), data.names).fill_null(absent)
-    return pa.array(supports.count(data.sets, np.append(data.supports, 0), _sets(asked, codes)))
+    return pa.array(supports.count(data.sets, np.append(data.supports, 0), baskets.as_sets(asked, codes)))
 
 
 def _split(rows: pa.Array, confidence: str, single: bool, most: int) -> pa.Array:
     items, counts = rows.field("items"), rows.field("count")
-    linked = lattice.of_frequent(_sets(items, pc.list_flatten(items)), counts.to_numpy().copy())
+    linked = lattice.of_frequent(baskets.as_sets(items), counts.to_numpy().copy())
     rules = lattice.split(linked, Fraction(confidence), single, most)
     sides = [items.take(rules.antecedent), items.take(rules.consequent), *(counts.take(side) for side in rules)]
     return pa.StructArray.from_arrays(
         sides, ["antecedent", "consequent", "count", "antecedent_count", "consequent_count"]
     )
+
+
+def _sizes(lists: pa.Array) -> pa.Array:
+    return pa.array(profiling.result_sizes(baskets.of_lists(lists)), profiling.SIZE)
 
 
 _ITEMSETS = "STRUCT(items INTEGER[], count BIGINT)[]"
@@ -54,6 +53,11 @@ FUNCTIONS = {
         one_row(_frequent), ["INTEGER[][]", "BIGINT", "VARCHAR", "BIGINT", "BIGINT"], _ITEMSETS
     ),
     "dbaudit_size_kernel": Function(one_row(_size), ["INTEGER[][]", "BIGINT", "BIGINT"], "BIGINT[]"),
+    "dbaudit_sizes_kernel": Function(
+        one_row(_sizes),
+        ["INTEGER[][]"],
+        "STRUCT(min_support DOUBLE, min_count BIGINT, itemsets BIGINT, exact BOOLEAN)[]",
+    ),
     "dbaudit_supports_kernel": Function(one_row(_supports), ["INTEGER[][]", "INTEGER[][]"], "BIGINT[]"),
     "dbaudit_split_kernel": Function(
         one_row(_split),

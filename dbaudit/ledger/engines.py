@@ -87,7 +87,7 @@ class SQLite:
 
     def insert(self, name: str, table: pa.Table) -> None:
         with macros.stage(given=table) as stage:
-            casts = (f'"{column}"::{_stored_as(kind)[1]}' for column, kind in _layout()[name])
+            casts = (f'"{column}"::{_stored_as(kind)[1]} AS "{column}"' for column, kind in _layout()[name])
             databases.insert_rows(self.con, name, stage.fetch(f"SELECT {', '.join(casts)} FROM given"))
 
 

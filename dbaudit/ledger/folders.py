@@ -1,25 +1,31 @@
-"""The job folder: data.parquet, request.json and README.txt."""
+"""The job folder: the data, request.json and README.txt."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dbaudit import macros
 from dbaudit.errors import InputError
-from dbaudit.io import files, outputs
-from dbaudit.ledger.store import Job
+from dbaudit.io import files, lists, outputs
+from dbaudit.ledger.job import Job
 
 FORMAT = 1
+DATA = {"parquet": "data.parquet", "csv": "data.csv", "fimi": "data.dat"}
 _LARGEST_REQUEST = 1 << 20
+
+
+def is_free(path: Path) -> bool:
+    return not path.exists() or (path.is_dir() and not any(path.iterdir()))
 
 
 def require_free(path: Path) -> None:
     outputs.require_parent(path)
-    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+    if not is_free(path):
         raise InputError(f"{path} already exists; a job folder must be new or empty")
 
 
@@ -32,17 +38,54 @@ def aside(path: Path) -> Iterator[Path]:
         yield draft
 
 
-def write(stage: macros.Stage, job: Job, outbox: str, folder: Path) -> None:
-    stage.con.execute(f"COPY ({outbox}) TO {macros.literal(folder / 'data.parquet')} (FORMAT parquet)")
-    request = stage.one(macros.call("dbaudit_request", job.name))
+class Parcel(Protocol):
+    """A job's data, ready to leave."""
+
+    def head(self, job: Job, rows: int) -> pa.Table: ...
+
+    def write(self, job: Job, path: Path) -> None: ...
+
+
+def write_data(stage: macros.Stage, job: Job, outbox: str, path: Path) -> None:
+    """Write the result of the query `outbox` in the job's format."""
+    kind = job.spec["data_format"]
+    if kind == "csv" and job.task == "outliers":
+        with path.open("wb") as file:
+            outputs.write_delimited(stage.fetch(outbox), file)
+        return
+    query, options = {
+        "parquet": (outbox, "FORMAT parquet"),
+        "csv": (outbox, "FORMAT csv"),
+        "fimi": (f"SELECT array_to_string(items, ' ') FROM ({outbox})", "FORMAT csv, HEADER false, QUOTE ''"),
+    }[kind]
+    stage.con.execute(f"COPY ({query}) TO {macros.literal(path)} ({options})")
+
+
+def _notes(job: Job) -> dict[str, bytes]:
+    with macros.stage(**job.tables()) as stage:
+        lines = stage.fetch(macros.call("dbaudit_readme", job.name))["line"].to_pylist()
+        request = stage.one(macros.call("dbaudit_request", job.name))
     request = {name: value for name, value in request.items() if value is not None}
-    (folder / "request.json").write_text(json.dumps(request, indent=2) + "\n", encoding="utf-8")
-    lines = stage.fetch(macros.call("dbaudit_readme", job.name))["line"].to_pylist()
-    (folder / "README.txt").write_text("".join(f"{line or ''}\n" for line in lines), encoding="utf-8")
+    return {
+        "request.json": f"{json.dumps(request, indent=2)}\n".encode(),
+        "README.txt": "".join(f"{line or ''}\n" for line in lines).encode(),
+    }
 
 
-def read(folder: Path) -> tuple[dict[str, Any], pa.Table]:
-    """The request and the data, on the provider's side."""
+def write(job: Job, parcel: Parcel, folder: Path) -> None:
+    parcel.write(job, folder / DATA[job.spec["data_format"]])
+    for name, content in _notes(job).items():
+        (folder / name).write_bytes(content)
+
+
+def belongs(job: Job, folder: Path) -> bool:
+    """Whether this job's folder is there already. README.txt carries the start of the job's id."""
+    same = ((folder / name).is_file() and (folder / name).read_bytes() == text for name, text in _notes(job).items())
+    return (folder / DATA[job.spec["data_format"]]).exists() and all(same)
+
+
+def read_request(folder: Path) -> tuple[dict[str, Any], Path]:
+    """The request and the place of the data, on the provider's side. A request cannot name a file."""
     path = folder / "request.json"
     if not path.is_file():
         raise InputError(f"{folder} is not a job folder: it has no request.json")
@@ -54,9 +97,25 @@ def read(folder: Path) -> tuple[dict[str, Any], pa.Table]:
         raise InputError(f"{path} is not valid JSON: {error}") from error
     if not isinstance(request, dict) or request.get("format") != FORMAT:
         raise InputError(f"{path} is not a request of format {FORMAT}; a newer dbaudit may be needed")
-    data = files.read(folder / "data.parquet")
-    if request.get("rows", data.num_rows) != data.num_rows:
-        raise InputError(f"data.parquet has {data.num_rows} rows, not the {request['rows']} of its request")
+    return request, next(
+        (folder / name for name in DATA.values() if (folder / name).exists()), folder / DATA["parquet"]
+    )
+
+
+def require_rows(request: dict[str, Any], path: Path, rows: int) -> None:
+    if request.get("rows", rows) != rows:
+        raise InputError(f"{path.name} has {rows} rows, not the {str(request['rows'])[:20]} of its request")
+
+
+def read(folder: Path) -> tuple[dict[str, Any], pa.Table]:
+    request, path = read_request(folder)
+    if path.name == DATA["fimi"]:
+        with files.reading(path):
+            lines = pc.list_flatten(pc.split_pattern(pa.array([files.text(path)], pa.large_string()), "\n"))[:-1]
+        data = pa.table({"items": lists.typed(lists.split_words(lines))})
+    else:
+        data = files.read(path, None, ["tag", "items"])
+    require_rows(request, path, data.num_rows)
     return request, data
 
 

@@ -2,10 +2,8 @@
 
 import json
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -16,48 +14,20 @@ import pyarrow as pa
 from dbaudit import macros
 from dbaudit.errors import InputError
 from dbaudit.io import databases, outputs
-from dbaudit.io.sources import Connection, Source
+from dbaudit.io.sources import Connection
 from dbaudit.ledger import engines
+from dbaudit.ledger.job import FORMAT, Job, fresh_key
 from dbaudit.report.audit import Report
 
-FORMAT = 1
 DEFAULT = "audits.duckdb"
 
 # The tables that hold each task's part of a job.
 _SNAPSHOTS = {"outliers": ("dbaudit_rows",), "itemsets": ("dbaudit_items", "dbaudit_baskets")}
 
 
-def fresh_key() -> pa.Table:
-    """The table dbaudit_ledger, with a new key from the operating system."""
-    return pa.table({"format": [FORMAT], "key": [secrets.token_bytes(32)]})
-
-
-@dataclass(frozen=True, repr=False)
-class Job:
-    """One row of dbaudit_jobs."""
-
-    row: pa.Table
-
-    @property
-    def name(self) -> str:
-        return str(self.row["name"][0].as_py())
-
-    @property
-    def task(self) -> str:
-        return str(self.row["task"][0].as_py())
-
-    @property
-    def spec(self) -> dict[str, Any]:
-        return dict(json.loads(self.row["spec"][0].as_py()))
-
-    def facts(self) -> dict[str, Any]:
-        created = self.row["created"][0].as_py().isoformat(" ", "seconds")
-        return {"job": self.name, "task": self.task, "created": created}
-
-
 class Ledger:
-    def __init__(self, con: Connection, path: Path | None = None) -> None:
-        self._con, self._engine, self._path = con, engines.of(con), path
+    def __init__(self, con: Connection) -> None:
+        self._con, self._engine = con, engines.of(con)
 
     def exists(self) -> bool:
         found = self._engine.has_ledger()
@@ -73,15 +43,14 @@ class Ledger:
             self._create()
             self._engine.store_macros()
 
-    def own(self, source: Source, table: str | None, con: Connection | None) -> tuple[Source, str | None, Any]:
-        """(source, table, con) for reading an input, which may be a table in the ledger's own, already open, file."""
-        if table and self._path and isinstance(source, str | os.PathLike) and outputs.same(Path(source), self._path):
-            return table, None, self._con
-        return source, table, con
+    def find(self, name: str) -> Job | None:
+        return Job(row) if self.exists() and (row := self._select("dbaudit_jobs", "name", name)).num_rows else None
 
     def require_free(self, name: str) -> None:
-        if self.exists() and self._select("dbaudit_jobs", "name", name).num_rows:
-            raise InputError(f"the job name {name!r} is in use; choose another, or run: dbaudit jobs drop")
+        if self.find(name):
+            raise InputError(
+                f"the job name {name!r} is in use; choose another, add --if-exists reuse, or run: dbaudit jobs drop"
+            )
 
     def add(self, job: Job, snapshot: dict[str, pa.Table]) -> None:
         with databases.transaction(self._con):
@@ -91,18 +60,18 @@ class Ledger:
                 self._engine.insert(name, table)
 
     def job(self, name: str) -> Job:
-        if not self.exists() or not (row := self._select("dbaudit_jobs", "name", name)).num_rows:
+        if not (job := self.find(name)):
             raise InputError(f"there is no job named {name!r} in this ledger; `dbaudit jobs` lists those there are")
-        return Job(row)
+        return job
 
     def tables(self, job: Job) -> dict[str, pa.Table]:
-        """The ledger as the macros need to see it for this job."""
-        snapshot = {name: self._select(name, "job", job.name) for name in _SNAPSHOTS[job.task]}
-        return {"dbaudit_ledger": fresh_key(), "dbaudit_jobs": job.row, **snapshot}
+        """The job's part of the snapshot tables."""
+        job.require_held()
+        return {name: self._select(name, "job", job.name) for name in _SNAPSHOTS[job.task]}
 
-    def record(self, report: Report) -> None:
-        """Keep a verdict, unless the ledger is open only for reading."""
-        if not self._engine.read_only():
+    def record(self, job: Job, report: Report) -> None:
+        """Keep a verdict, unless the ledger is open only for reading, or the job was dropped meanwhile."""
+        if not self._engine.read_only() and (now := self.find(job.name)) and now.id == job.id:
             totals = json.dumps({finding.code: finding.count for finding in report.findings})
             checked = datetime.now(UTC).replace(tzinfo=None)
             row = {
@@ -122,19 +91,32 @@ class Ledger:
             for row in rows
         ]
 
-    def overview(self) -> pa.Table:
+    def overview(self, query: str = "FROM dbaudit_job_list()") -> pa.Table:
+        """A query over the jobs and their verdicts."""
         if not self.exists():
             raise InputError("this database holds no ledger; name the right one with --db")
-        with macros.stage(
-            **{name: self._engine.select(name) for name in ("dbaudit_jobs", "dbaudit_verdicts")}
-        ) as stage:
-            return stage.fetch("FROM dbaudit_job_list()")
+        tables = {name: self._engine.select(name) for name in ("dbaudit_jobs", "dbaudit_verdicts")}
+        with macros.stage(**tables) as stage:
+            return stage.fetch(query)
 
-    def drop(self, name: str) -> None:
+    def update(self, job: Job) -> None:
+        spec, name = macros.literal(job.row["spec"][0].as_py()), macros.literal(job.name)
         with databases.transaction(self._con):
-            for table in (*_SNAPSHOTS[self.job(name).task], "dbaudit_verdicts"):
-                self._con.execute(f"DELETE FROM {table} WHERE job = {macros.literal(name)}")
-            self._con.execute(f"DELETE FROM dbaudit_jobs WHERE name = {macros.literal(name)}")
+            self._con.execute(f"UPDATE dbaudit_jobs SET spec = {spec} WHERE name = {name}")
+
+    def prune(self, job: Job) -> None:
+        with databases.transaction(self._con):
+            self._delete(job, *_SNAPSHOTS[job.task])
+            self.update(job.with_facts(pruned=True))
+
+    def drop(self, job: Job) -> None:
+        with databases.transaction(self._con):
+            self._delete(job, *_SNAPSHOTS[job.task], "dbaudit_verdicts")
+            self._con.execute(f"DELETE FROM dbaudit_jobs WHERE name = {macros.literal(job.name)}")
+
+    def _delete(self, job: Job, *tables: str) -> None:
+        for table in tables:
+            self._con.execute(f"DELETE FROM {table} WHERE job = {macros.literal(job.name)}")
 
     def _create(self) -> None:
         if not self.exists():
@@ -169,4 +151,4 @@ def opened(con: Connection | None, db: str | os.PathLike[str] | None, *, create:
         if create and isinstance(own, duckdb.DuckDBPyConnection):
             # Otherwise closing would write a new snapshot again, to fill its row groups.
             own.execute("SET max_vacuum_tasks = 0")
-        yield Ledger(own, path)
+        yield Ledger(own)

@@ -1,26 +1,85 @@
-"""The counting macros' work, done by kernels on arrays that never pass through SQL."""
+"""The counting macros' work, done by kernels on arrays that never pass through SQL. Row i has nonce i + 1."""
+
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 
+from dbaudit import macros
 from dbaudit.arrays import Bools, Floats, Ints
+from dbaudit.outliers import points
+from dbaudit.outliers.kernels import sampling
 from dbaudit.outliers.kernels.index import Index
 
 _COUNTED_IN_FULL = 10_000  # as in dbaudit_recount
+_PLOTTED = 2000
 
 
-def far_counts(index: Index, nonces: Ints | pa.Array, probes: Floats, floor: int) -> pa.Table:
+class Counter(Protocol):
+    """Points that can be counted for one d and min_far, in memory or on a cluster."""
+
+    size: int
+    d: float
+    min_far: int
+
+    def outliers(self) -> Ints: ...
+
+    def disputed(self, listed: Ints, risk: float, *, listed_too: bool) -> Ints:
+        """The rows that an exact count refutes: outliers not listed and, if asked, listed rows that are none."""
+
+    def far_counts(self, probes: Floats, floor: int = 0) -> Ints:
+        """As Index.far_counts."""
+
+    def values(self, rows: Ints) -> Floats: ...
+
+    def medians(self, rows: int) -> pa.Table:
+        """dbaudit_medians of the first so many rows."""
+
+
+class InMemory:
+    def __init__(self, values: Floats, d: float, min_far: int) -> None:
+        self.size, self.d, self.min_far = len(values), d, min_far
+        self._index = Index(values, d, min_far)
+
+    def outliers(self) -> Ints:
+        return self._index.outliers()
+
+    def disputed(self, listed: Ints, risk: float, *, listed_too: bool) -> Ints:
+        claimed: Bools = np.zeros(self.size, np.bool_)
+        claimed[listed] = True
+        return sampling.disputed(self._index, claimed, risk, None if listed_too else ~claimed)
+
+    def far_counts(self, probes: Floats, floor: int = 0) -> Ints:
+        return self._index.far_counts(probes, floor)
+
+    def values(self, rows: Ints) -> Floats:
+        return self._index.points[rows]
+
+    def medians(self, rows: int) -> pa.Table:
+        with macros.stage(points=pa.table({"vals": points.as_lists(self._index.points[:rows])})) as stage:
+            return stage.fetch(macros.call("dbaudit_medians", "points"))
+
+
+def far_counts(counter: Counter, nonces: Ints | pa.Array, probes: Floats, floor: int) -> pa.Table:
     """What dbaudit_far_counts returns."""
-    counts = index.far_counts(probes, floor)
+    counts = counter.far_counts(probes, floor)
     return pa.table([nonces, *counts.T], names=["nonce", "far", "far_least", "far_most"])
 
 
-def recount(index: Index, rows: Ints, decoys: Bools | None = None) -> pa.Table:
-    """What dbaudit_recount returns for these rows, where row i has nonce i + 1."""
-    floor = 0 if len(rows) <= _COUNTED_IN_FULL else max(index.min_far - 2, 0)
-    probes = index.points[rows]
-    counts = far_counts(index, rows + 1, probes, floor)
+def recount(counter: Counter, rows: Ints, decoys: Floats | None = None) -> pa.Table:
+    """What dbaudit_recount returns for these rows."""
+    floor = 0 if len(rows) <= _COUNTED_IN_FULL else max(counter.min_far - 2, 0)
+    probes = counter.values(rows)
+    counts = far_counts(counter, rows + 1, probes, floor)
     far_real = counts["far"].to_numpy()
-    if decoys is not None and decoys.any():
-        far_real = far_real - Index(index.points[decoys], index.d, 1).far_counts(probes)[:, 0]
+    if decoys is not None and len(decoys):
+        far_real = far_real - Index(decoys, counter.d, 1).far_counts(probes)[:, 0]
     return counts.append_column("far_real", [far_real]).append_column("floor", [np.full(len(rows), floor)])
+
+
+def plotted(counter: Counter, rows: int, marks: dict[str, Ints]) -> dict[str, Floats]:
+    """A few of the first so many rows, and of each mark's, so that a report stays small."""
+    picks = {"row": np.arange(0, rows, rows // _PLOTTED + 1)}
+    picks |= {mark: marked[:: 2 * len(marked) // _PLOTTED + 1] for mark, marked in marks.items()}
+    values = counter.values(np.concatenate(list(picks.values())))
+    return dict(zip(picks, np.split(values, np.cumsum([len(some) for some in picks.values()])[:-1]), strict=True))

@@ -1,82 +1,117 @@
 """`outliers outsource`: the steps of sql/outlier_jobs.sql and sql/decoys.sql, with a kernel confirming the decoys."""
 
 import os
-from typing import Any
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any, Unpack
 
+import numpy as np
 import pyarrow as pa
 
-from dbaudit import macros, thresholds
-from dbaudit.errors import InputError
-from dbaudit.io.sources import Connection, Source
-from dbaudit.ledger import store
-from dbaudit.ledger.release import Destination
-from dbaudit.outliers import counting, points, proofs
-from dbaudit.outliers.kernels.index import Index
+from dbaudit import calls, macros, thresholds
+from dbaudit.errors import InputError, require_choice
+from dbaudit.io.sources import Source
+from dbaudit.ledger.job import Job, fresh_key
+from dbaudit.ledger.release import Order
+from dbaudit.outliers import clouds, counting, points, proofs, snapshots
+from dbaudit.outliers.goals import Goal
+from dbaudit.outliers.scaling import Scaling
 
 
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of dbaudit_plan_points."""
+
+    p: float | None
+    neighbours: int | None
+    d: float
+    confidence: float
+    tolerance: float
+    data_format: str
+
+
+@calls.public
 def outsource(
     source: Source,
     *,
-    p: thresholds.Share,
     d: float,
-    job: str,
+    p: thresholds.Share | None = None,
+    neighbours: int | None = None,
+    job: str | None = None,
     output: str | os.PathLike[str] | None = None,
-    columns: points.Names | None = None,
     all_columns: bool = False,
-    exclude: points.Names = (),
-    decimal: str | None = None,
-    id: str | None = None,
-    row_numbers: bool = False,
     confidence: float = 0.99,
     tolerance: float = 0.01,
-    table: str | None = None,
-    con: Connection | None = None,
+    data_format: str = "parquet",
+    snapshot: bool = True,
+    if_exists: str = "error",
+    dry_run: bool = False,
     db: str | os.PathLike[str] | None = None,
+    **reading: Unpack[points.Reading],
 ) -> dict[str, Any]:
     """Record a job in the ledger, write its folder to `output`, and return a summary.
 
     The values of the chosen columns leave unmasked. Inside the caller's transaction the job is only recorded
     (the summary's `folder` is None), and `jobs.export` writes the folder after the commit.
     """
-    d = points.radius(d)
-    shares = {"p": p, "confidence": confidence, "tolerance": tolerance}
-    exact = {name: float(thresholds.fraction(value, f"--{name}")) for name, value in shares.items()}
-    if (columns is None) != all_columns:
+    goal = Goal.of(d, p, neighbours)
+    settings = Settings(
+        p=None if goal.p is None else float(goal.p),
+        neighbours=goal.neighbours,
+        d=goal.d,
+        confidence=float(thresholds.fraction(confidence, "--confidence")),
+        tolerance=float(thresholds.fraction(tolerance, "--tolerance")),
+        data_format=data_format,
+    )
+    require_choice("--data-format", data_format, ("parquet", "csv"))
+    if (reading.get("columns") is None) != all_columns:
         raise InputError("the values leave unmasked, so choose them with either --columns or --all-columns")
-    destination = Destination(con, db, output)
-    destination.require_free(job)
-    data = points.read(source, table, con, id, row_numbers, columns, exclude, decimal)
+    order = Order.place("outliers", job, output, db, if_exists, dry_run, snapshot, source, reading)
 
-    with macros.stage(source=data.table, dbaudit_ledger=store.fresh_key()) as stage:
-        plan = macros.call("dbaudit_plan_outliers", job, "source", data.columns, d=d, **exact)
-        planned = store.Job(stage.keep("dbaudit_jobs", plan))
-        real = stage.keep("dbaudit_rows", macros.call("dbaudit_tag", job, "source", data.id, data.columns))
-        rows = pa.concat_tables([real, _decoys(stage, planned, real)])
-        stage.put(dbaudit_rows=rows)
-        facts = summary(stage, planned)
-        return facts | {"folder": destination.release(stage, planned, {"dbaudit_rows": rows}, outbox(planned))}
-
-
-def _decoys(stage: macros.Stage, job: store.Job, real: pa.Table) -> pa.Table:
-    candidates = stage.keep("candidates", macros.call("dbaudit_decoy_candidates", job.name))
-    limits = stage.one(macros.call("dbaudit_decoy_limits", job.name))
-    index = Index(points.from_lists(real["vals"]), limits["d"], max(limits["floor"], 1))
-    probes = points.from_lists(candidates["vals"])
-    stage.put(counts=counting.far_counts(index, candidates["nonce"], probes, limits["floor"]))
-    return stage.fetch(macros.call("dbaudit_confirm_decoys", job.name, "candidates", "counts"))
+    cloud = clouds.read(source, reading, job=True, by_id=not snapshot)
+    preparation = {"scale": cloud.scaling.scale, "nulls": cloud.scaling.nulls}
+    identity = order.identify(cloud.digest(), asdict(settings) | asdict(cloud.layout) | preparation)
+    left_out = {"not_audited": points.id_list(cloud.dropped)}
+    if order.earlier:
+        return summary(order.earlier) | left_out | order.reuse(partial(snapshots.restore, source=source, con=order.con))
+    planned = _plan(order.name, settings, cloud).with_facts(**identity)
+    decoys = _decoys(planned, cloud)
+    kinds = decoys["kind"].to_pylist()
+    planned = snapshots.with_decoys(planned, kinds.count("far"), kinds.count("near"))
+    held = cloud.snapshot(planned, decoys)
+    del cloud  # a large source need not stay in memory while the job is written
+    stored = {"dbaudit_rows": held.stored() if snapshot else decoys}
+    return summary(planned) | left_out | order.release(planned, held, stored)
 
 
-def outbox(job: store.Job) -> str:
-    """The query for data.parquet. Narrow types are widened, so a provider's arithmetic cannot wrap or round in them."""
+def _plan(name: str, settings: Settings, cloud: clouds.Cloud) -> Job:
+    with macros.stage(facts=cloud.facts(), scaling=cloud.scaling.as_table(), dbaudit_ledger=fresh_key()) as stage:
+        job = Job(stage.fetch(macros.call("dbaudit_plan_points", name, "facts", "scaling", **asdict(settings))))
+    return job.with_facts(dropped=cloud.dropped.num_rows, shares=cloud.shares())
+
+
+def _decoys(job: Job, cloud: clouds.Cloud) -> pa.Table:
+    """Rows for dbaudit_rows. Of the real rows, the macros need only the seeds that they draw."""
+    with macros.stage(**job.tables()) as stage:
+        stage.assume_whole()
+        limits = stage.one(macros.call("dbaudit_decoy_limits", job.name))
+        counter = cloud.counter(limits["d"], max(limits["floor"], 1))
+        drawn = stage.fetch(macros.call("dbaudit_decoy_draws", job.name))
+        nonces = np.union1d(drawn["seed"], drawn["other"])
+        seeds = {"job": [job.name] * len(nonces), "kind": ["real"] * len(nonces), "nonce": nonces}
+        stage.put(dbaudit_rows=pa.table(seeds | {"vals": points.as_lists(counter.values(nonces - 1))}))
+        candidates = stage.keep("candidates", macros.call("dbaudit_decoy_candidates", job.name))
+        probes = points.from_lists(candidates["vals"])
+        stage.put(counts=counting.far_counts(counter, candidates["nonce"], probes, limits["floor"]))
+        return stage.fetch(macros.call("dbaudit_confirm_decoys", job.name, "candidates", "counts"))
+
+
+def summary(job: Job) -> dict[str, Any]:
+    """For a job that has its totals."""
     spec = job.spec
-    types = ["BIGINT" if "INT" in name or name == "BOOLEAN" else "DOUBLE" for name in spec["types"]]
-    return macros.call("dbaudit_outbox", job.name, spec["columns"], types=types)
-
-
-def summary(stage: macros.Stage, job: store.Job) -> dict[str, Any]:
-    held = stage.one("SELECT min_far_strict, far_decoys, near_decoys " + macros.call("dbaudit_tagged_job", job.name))
-    spec = job.spec
-    plan = {name: spec[name] for name in ("rows", "columns", "p", "d", "min_far")}
-    bound = proofs.decoy_bound(held["far_decoys"], held["near_decoys"], spec["tolerance"])
-    decoys = {"decoys_wanted": spec["decoys_wanted"], "tolerance": spec["tolerance"], "decoy_confidence": bound}
-    return job.facts() | plan | held | decoys
+    told = {name: spec[name] for name in ("rows", "columns", "p", "neighbours", "d", "min_far")}
+    told |= Scaling(**spec["scaling"]).facts() | {"shares": spec.get("shares"), "dropped": spec["dropped"]}
+    decoys = {name: spec[name] for name in ("far_decoys", "near_decoys", "decoys_wanted", "tolerance")}
+    bound = proofs.decoy_bound(spec["far_decoys"], spec["near_decoys"], spec["tolerance"])
+    strict = spec["min_far"] + spec["sent"] - spec["rows"]
+    return job.facts() | told | {"min_far_strict": strict} | decoys | {"decoy_confidence": bound}

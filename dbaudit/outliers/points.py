@@ -1,143 +1,224 @@
-"""The user's table as points: which columns count, and whether they can."""
+"""The user's table as points, refusing whatever has no exact distance."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import threads
+from dbaudit import macros, threads
 from dbaudit.arrays import Floats
 from dbaudit.errors import InputError
 from dbaudit.io import columns as io_columns
-from dbaudit.io import sources
+from dbaudit.io import outputs, sources
+from dbaudit.io.selection import Names, Rows, Selecting
+from dbaudit.outliers import layout as layouts
+from dbaudit.outliers.layout import Layout
+from dbaudit.outliers.scaling import Scaling
 
-Names = Sequence[str] | str
-
-_LARGEST = 1e150  # squares stay finite
+LARGEST = 1e150  # squares stay finite
 _LARGEST_INTEGER = 2.0**53  # from here on, different integers become the same float64
+
+
+class Reading(Selecting, total=False):
+    """How to read a source of points."""
+
+    id: Names | None
+    row_numbers: bool
+    columns: Names | None
+    exclude: Names | None
+    features: layouts.Features | None
+    keep: Names | None
+    scale: str
+    nulls: str
 
 
 @dataclass(frozen=True)
 class Points:
-    table: pa.Table  # the id column, then the mined columns
-    values: Floats  # a row for each row of the table, less any constant columns, which add nothing to a distance
+    table: pa.Table  # the layout's columns, as the source has them
+    layout: Layout
+    key: pa.ChunkedArray  # the id, or a text made of its parts
+    ascending: bool  # whether the keys are
+    values: Floats  # what is mined: filled and scaled, and maybe less constant columns, which add nothing to a distance
     varying: list[str]  # the columns of `values`
-    ascending: bool  # whether the ids are
+    scaling: Scaling
+    dropped: pa.Table  # the ids of the rows that were left out for a gap
 
     @property
-    def id(self) -> str:
-        return str(self.table.column_names[0])
+    def size(self) -> int:
+        return len(self.values)
 
-    @property
-    def columns(self) -> list[str]:
-        return list(self.table.column_names[1:])
+    def digest(self) -> str:
+        with macros.stage(source=self.table, dropped=self.dropped) as stage:
+            return macros.digest_of([stage.sums("source"), stage.sums("dropped")])
+
+    def shares(self) -> dict[str, float]:
+        with macros.stage(points=pa.table({"vals": as_lists(self.values)})) as stage:
+            shares = shares_of(stage.fetch(macros.call("dbaudit_variances", "points")), self.varying)
+        return dict.fromkeys(self.layout.columns, 0.0) | shares
 
 
-def radius(d: float) -> float:
-    if isinstance(d, bool | str) or d is None or not 1 / _LARGEST <= d <= _LARGEST:
-        raise InputError(f"--d must be a positive number, not {d!r}")
-    return float(d)
+def shares_of(variances: pa.Table, names: list[str]) -> dict[str, float]:
+    with macros.stage(variances=variances) as stage:
+        shares = stage.fetch(macros.call("dbaudit_shares_of", "variances", names))
+    return dict(zip(names, shares["share"].to_pylist(), strict=True))
+
+
+def id_list(ids: pa.Table) -> list[Any]:
+    """Ids for a report."""
+    return list(ids[0].to_pylist()) if ids.num_columns == 1 else outputs.records(ids)
+
+
+def split_reading(reading: Reading) -> tuple[layouts.Wishes, str, str]:
+    """The wishes, and the checked values of `scale` and `nulls`."""
+    options: dict[str, Any] = dict(reading)
+    checked = Scaling([], options.pop("scale", "none"), options.pop("nulls", "error"))
+    return layouts.Wishes.of(**options), checked.scale, checked.nulls
 
 
 def read(
-    source: sources.Source,
-    table: str | None,
-    con: sources.Connection | None,
-    id: str | None,
-    row_numbers: bool,
-    columns: Names | None,
-    exclude: Names,
-    decimal: str | None = None,
+    source: sources.Source, reading: Reading, *, job: bool = False, by_id: bool = False, frozen: Scaling | None = None
 ) -> Points:
-    chosen = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
-    data = sources.read(source, table, con, [id or "id", *(chosen or ())])
-    if id and row_numbers:
-        raise InputError("give --id or --row-numbers, not both")
-    if row_numbers:
-        id, ids = "row", pa.chunked_array([np.arange(1, data.num_rows + 1)])
-    else:
-        id = io_columns.require(data, id or "id", "" if id else " to identify rows; give --id or --row-numbers")
-        ids = io_columns.labels(data, id)
+    """For a `job`, no column is left out of the values. `by_id` sorts the rows, whatever the source's order."""
+    wishes, scale, nulls = split_reading(reading)
+    rows, layout = layouts.read(source, wishes)
+    key = key_of(rows, layout.ids)
+    ascending = _check_key(key, layout.ids)
+    if by_id and not ascending:
+        order = pc.sort_indices(key).to_numpy()
+        lines = order + 1 if rows.lines is None else rows.lines[order]
+        rows, key, ascending = Rows(rows.table.take(order), lines), key.take(order), True
 
-    left_out = {
-        io_columns.require(data, name, used=False) for name in ([exclude] if isinstance(exclude, str) else exclude)
-    }
-    if chosen is None:  # a column called id, or a pandas index, is never mined unless it is named
-        left_out |= {id, io_columns.find(data, "id") or id, "__index_level_0__"}
-    wanted = [io_columns.require(data, name, used=False) for name in (data.column_names if chosen is None else chosen)]
-    names = [io_columns.require(data, name) for name in wanted if name not in left_out]
-    if not names:
-        raise InputError("there is no column to mine")
-    if len({name.lower() for name in [id, *names]}) <= len(names):
-        raise InputError(f"each mined column may be named once, and none may be the id column {id!r}")
-    if not data.num_rows:
-        raise InputError("the table has no rows")
-    ascending = _check_ids(ids, id)
-    mined = pa.table([ids, *io_columns.numbers(data, names, decimal)], names=[id, *names])
-    return Points(mined, *_matrix(mined), ascending)
+    dropped = rows.table.select(layout.ids)[:0]
+    if nulls == "drop" and (gaps := has_gap(rows.table, layout.columns)).any():
+        dropped, rows, key = rows.table.select(layout.ids).filter(gaps), rows.only(~gaps), key.filter(~gaps)
+        if not len(key):
+            raise InputError("every row has a NULL in a mined column, so --nulls drop leaves none")
+
+    scaling = Scaling(layout.columns, scale, nulls)
+    values, varying = matrix(rows, layout, every=job or scaling.changes_values, gaps=nulls == "median")
+    if scaling.changes_values:
+        scaling = frozen if frozen and frozen.columns == layout.columns else scaling.fitted(as_lists(values))
+        scaled(values, scaling)
+    return Points(rows.table, layout, key, ascending, values, varying, scaling, dropped)
 
 
-def _check_ids(ids: pa.ChunkedArray, name: str) -> bool:
+def scaled(values: Floats, scaling: Scaling) -> None:
+    scaling.apply(values)
+    if len(values) and not -LARGEST < values.min() <= values.max() < LARGEST:
+        raise InputError("scaling makes a value too large for a float64 distance; use --scale standard")
+
+
+def has_gap(table: pa.Table, names: list[str]) -> Any:
+    return np.logical_or.reduce([np.asarray(pc.is_null(table[name], nan_is_null=True)) for name in names])
+
+
+def key_of(rows: Rows, ids: list[str]) -> pa.ChunkedArray:
+    for name in ids:
+        column = rows.table[name]
+        if column.null_count:
+            line = rows.line(pc.index(pc.is_null(column), True).as_py())
+            raise InputError(f"the id column {name!r} is empty in row {line}")
+        if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
+            raise InputError(f"the id column {name!r} is of type {column.type}; cast it to text or give --row-numbers")
+    return joined(rows.table.select(ids), rows.table.schema)
+
+
+def joined(ids: pa.Table, own: pa.Schema) -> pa.ChunkedArray:
+    """One column for ids of any number of parts. `own` has the parts' types in the source."""
+    if ids.num_columns == 1:
+        return ids[0]
+    parts = (
+        f"dbaudit_id_text({macros.quote(name)}, {io_columns.is_number(own.field(name).type)})"
+        for name in ids.column_names
+    )
+    with macros.stage(ids=ids) as stage:
+        return stage.fetch(f"SELECT row({', '.join(parts)})::VARCHAR FROM ids")[0]
+
+
+def _check_key(key: pa.ChunkedArray, ids: list[str]) -> bool:
     """Refuse ids that do not tell the rows apart, and say whether they ascend."""
-    if ids.null_count:
-        raise InputError(f"the id column {name!r} is empty in row {pc.index(pc.is_null(ids), True).as_py() + 1}")
-    if pa.types.is_nested(ids.type) or isinstance(ids.type, pa.BaseExtensionType):
-        raise InputError(f"the id column {name!r} is of type {ids.type}; cast it to text or give --row-numbers")
-    ascending = bool(pc.all(pc.less(ids[:-1], ids[1:]), min_count=0).as_py())
-    if ascending or len(pc.unique(ids)) == len(ids):
+    ascending = bool(pc.all(pc.less(key[:-1], key[1:]), min_count=0).as_py())
+    if ascending or len(pc.unique(key)) == len(key):
         return ascending
-    counts = pc.value_counts(ids)
+    counts = pc.value_counts(key)
     repeated = counts[int(np.argmax(counts.field("counts")))].as_py()
-    raise InputError(f"the id {repeated['values']!r} is used by {repeated['counts']} rows of column {name!r}")
+    raise repeated_id(repeated["values"], repeated["counts"], ids)
 
 
-def _floats(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+def repeated_id(value: object, rows: int, ids: list[str]) -> InputError:
+    return InputError(f"the id {value!r} is used by {rows} rows of column {', '.join(map(repr, ids))}")
+
+
+def floats(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
     kind = column.type
     if pa.types.is_decimal(kind):  # through text, which rounds correctly
         return column.cast(pa.string()).cast(pa.float64())
-    if pa.types.is_null(kind):
-        return column.cast(pa.float64())
-    if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)):
+    if not io_columns.is_number(kind):
         what = "text" if io_columns.is_text(kind) else f"of type {kind}"
         raise InputError(f"column {name!r} is {what}, not numeric; leave it out with --exclude or --columns")
-    return column.cast(pa.float64()) if column.null_count else column
+    return column.cast(pa.float64(), safe=False) if column.null_count else column
 
 
-def _matrix(table: pa.Table) -> tuple[Floats, list[str]]:
-    names = table.column_names[1:]
-    arrays = [_floats(column, name).to_numpy() for name, column in zip(names, table.columns[1:], strict=True)]
-    constant = [
-        bool(array[0] == array[-1] and abs(float(array[0])) < _LARGEST_INTEGER and np.all(array == array[0]))
-        for array in arrays
-    ]
-    kept = [at for at, same in enumerate(constant) if not same] or [0]
-    values = np.empty((table.num_rows, len(kept)))
+def _is_constant(column: pa.ChunkedArray) -> bool:
+    first = column[0].as_py()
+    if first is None or not abs(first) < _LARGEST_INTEGER or first != column[-1].as_py():
+        return False
+    return all(np.all(np.asarray(chunk) == first) for chunk in column.chunks)
 
-    def fill(span: tuple[int, int]) -> bool:
-        piece = values[slice(*span)]
-        for place, at in enumerate(kept):
-            piece[:, place] = arrays[at][slice(*span)]
+
+def matrix(rows: Rows, layout: Layout, *, every: bool, gaps: bool) -> tuple[Floats, list[str]]:
+    """The mined columns side by side, with NaN for any gaps that are allowed."""
+    columns = {name: floats(rows.table[name], name) for name in layout.columns}
+    names = [name for name, column in columns.items() if every or not _is_constant(column)] or layout.columns[:1]
+    values = np.empty((rows.table.num_rows, len(names)))
+
+    def fill(task: tuple[int, list[Any]]) -> bool:
+        start, arrays = task
+        piece = values[start : start + len(arrays[0])]
+        for place, array in enumerate(arrays):
+            piece[:, place] = array
         return bool(piece.min() > -_LARGEST_INTEGER and piece.max() < _LARGEST_INTEGER)
 
-    if not all(threads.run(fill, threads.spans(table.num_rows, max((1 << 17) // len(kept), 4096)))):
-        for place, at in enumerate(kept):
-            _require_in_range(table, at + 1, values[:, place])
-    return values, [names[at] for at in kept]
+    tasks, start = [], 0
+    for batch in pa.table({name: columns[name] for name in names}).to_batches():
+        arrays = [column.to_numpy(zero_copy_only=False) for column in batch.columns]
+        for first, last in threads.spans(len(batch), max((1 << 17) // len(names), 4096)):
+            tasks.append((start + first, [array[first:last] for array in arrays]))
+        start += len(batch)
+    if not all(threads.run(fill, tasks)):
+        for place, name in enumerate(names):
+            _require_in_range(rows, layout, name, values[:, place], gaps)
+    return values, names
 
 
-def _require_in_range(table: pa.Table, column: int, values: Floats) -> None:
-    largest = _LARGEST_INTEGER if pa.types.is_integer(table[column].type) else _LARGEST
-    if len(bad := np.flatnonzero(~(np.abs(values) < largest))):
-        row, name = int(bad[0]), table.column_names[column]
-        value = "NULL" if (cell := table[column][row].as_py()) is None else cell
+def _require_in_range(rows: Rows, layout: Layout, name: str, values: Floats, gaps: bool) -> None:
+    largest = _LARGEST_INTEGER if pa.types.is_integer(rows.table[name].type) else LARGEST
+    if len(bad := np.flatnonzero(np.abs(values) >= largest if gaps else ~(np.abs(values) < largest))):
+        row = int(bad[0])
+        value = "NULL" if (cell := rows.table[name][row].as_py()) is None else cell
         size = ", too large for an exact float64 distance" if np.isfinite(values[row]) else ""
-        raise InputError(f"column {name!r} is {value} in row {row + 1} (id {table[0][row].as_py()!r}){size}")
+        advice = "; give --nulls drop or --nulls median" if np.isnan(values[row]) else ""
+        (own,) = id_list(rows.table.select(layout.ids)[row : row + 1])
+        raise InputError(f"column {name!r} is {value} in row {rows.line(row)} (id {own!r}){size}{advice}")
 
 
-def from_lists(lists: pa.Array | pa.ChunkedArray) -> Floats:
+def as_lists(values: Floats, *, gaps: bool = False) -> pa.ChunkedArray:
+    """A matrix as a `vals` column that shares its memory. With `gaps`, NaN becomes NULL."""
+    width = values.shape[1]
+    step = min((1 << 20) // width + 1, max(len(values), 1))
+    offsets = np.arange(step + 1, dtype=np.int32) * width
+    pieces = [
+        pa.ListArray.from_arrays(offsets[: stop - start + 1], pa.array(values[start:stop].ravel(), from_pandas=gaps))
+        for start, stop in threads.spans(len(values), step)
+    ]
+    return pa.chunked_array(pieces, pa.list_(pa.float64()))
+
+
+def from_lists(lists: pa.Array | pa.ChunkedArray, width: int = -1) -> Floats:
     """The matrix of a `vals` column."""
-    flat = pc.list_flatten(lists).to_numpy()
-    # Numba would compile every kernel again for a read-only array.
-    return np.require(flat, np.float64, ["C", "W"]).reshape(len(lists), -1)
+    flat = pc.list_flatten(lists)
+    # Always a copy: Numba would compile every kernel again for a read-only array.
+    parts = [np.asarray(part) for part in getattr(flat, "chunks", [flat])]
+    return np.concatenate([np.empty(0), *parts]).reshape(len(lists), width)

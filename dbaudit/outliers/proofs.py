@@ -93,4 +93,6 @@ def report(
 ) -> Report:
     facts = facts | {"borderline": len(borderline), "borderline_examples": borderline[:5]}
     proved = _statement(level, risk, facts, not findings)
+    if dropped := len(facts["not_audited"]):
+        proved += f" {dropped:,} more {'row was' if dropped == 1 else 'rows were'} dropped for a NULL, and not audited."
     return Report("outliers", level, None if level == "decoys" else risk, proved, findings, job, facts, result)

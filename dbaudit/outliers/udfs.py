@@ -3,15 +3,16 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit.outliers import counting, points
+from dbaudit import thresholds
+from dbaudit.outliers import counting, points, suggesting
 from dbaudit.outliers.kernels import sampling
 from dbaudit.outliers.kernels.index import Index
 from dbaudit.udfs import Function, one_row
 
 
 def _far_counts(rows: pa.Array, probes: pa.Array, d: float, floor: int) -> pa.Array:
-    index = Index(points.from_lists(rows), d, max(min(floor, len(rows)), 1))
-    counts = counting.far_counts(index, probes.field("nonce"), points.from_lists(probes.field("vals")), floor)
+    counter = counting.InMemory(points.from_lists(rows), d, max(min(floor, len(rows)), 1))
+    counts = counting.far_counts(counter, probes.field("nonce"), points.from_lists(probes.field("vals")), floor)
     return counts.to_struct_array().combine_chunks()
 
 
@@ -22,7 +23,15 @@ def _disputed(rows: pa.Array, d: float, min_far: int, risk: float) -> pa.Array:
     return rows.field("nonce").take(sampling.disputed(index, claimed, risk, asked))
 
 
+def _suggest(rows: pa.Array, target: int) -> pa.Array:
+    pairs = suggesting.pairs(points.from_lists(rows), thresholds.positive(target, "target"))
+    return pairs.to_struct_array().combine_chunks()
+
+
 FUNCTIONS = {
+    "dbaudit_suggest_kernel": Function(
+        one_row(_suggest), ["DOUBLE[][]", "BIGINT"], "STRUCT(p DOUBLE, neighbours BIGINT, d DOUBLE, outliers BIGINT)[]"
+    ),
     "dbaudit_far_counts_kernel": Function(
         one_row(_far_counts),
         ["DOUBLE[][]", "STRUCT(nonce BIGINT, vals DOUBLE[])[]", "DOUBLE", "BIGINT"],

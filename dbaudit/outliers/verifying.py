@@ -1,6 +1,5 @@
 """`verify` for an outlier job: the steps of dbaudit_audit_job, with kernels doing the recount."""
 
-import json
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -10,50 +9,56 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit import macros
+from dbaudit.arrays import Ints
 from dbaudit.errors import InputError
-from dbaudit.io import columns, sources
-from dbaudit.ledger import store
-from dbaudit.outliers import counting, outsourcing, points, proofs
-from dbaudit.outliers.kernels import sampling
+from dbaudit.io import columns
+from dbaudit.ledger.job import Job
+from dbaudit.outliers import counting, explaining, outsourcing, points, proofs, snapshots
 from dbaudit.outliers.kernels.index import Index
 from dbaudit.report.audit import Report, Scene
 
 
-def verify(ledger: store.Ledger, job: store.Job, given: pa.Table, level: str, risk: float) -> Report:
-    taken = proofs.risk_of(level, risk, ("decoys", "sampled", "exact"))
-    tables = ledger.tables(job)
-    sent = tables["dbaudit_rows"]
-    if not np.array_equal(sent["nonce"].to_numpy(), np.arange(1, sent.num_rows + 1)):
-        sent = sent.sort_by("nonce")
-
-    with macros.stage(**tables, sent=sent) as stage:
+def verify(job: Job, snapshot: snapshots.Snapshot, given: pa.Table, level: str, risk: float, explain: bool) -> Report:
+    taken, spec = proofs.risk_of(level, risk, ("decoys", "sampled", "exact")), job.spec
+    decoys = points.from_lists(snapshot.decoys["vals"], len(spec["columns"]))
+    with snapshots.staged(job, snapshot.decoys) as stage:
         (test,) = stage.keep("test", macros.call("dbaudit_job_test", job.name, level, float(risk))).to_pylist()
-        stage.put(answer=_relevant(given, stage.one(macros.call("dbaudit_request", job.name))["columns"]))
+        answer = _relevant(given, stage.one(f"SELECT dbaudit_sent_names({macros.literal(spec['columns'])}) AS n")["n"])
+        counter = snapshot.counter(test["d"], test["min_far"])
+        stage.put(answer=answer, dbaudit_rows=snapshot.with_tags(answer[0]))
         returned = stage.keep("returned", macros.call("dbaudit_returned_tags", job.name, "answer"))
-        index = Index(points.from_lists(sent["vals"]), test["d"], test["min_far"])
-        stage.put(counts=_recount(index, sent, returned, test))
+        counted = _to_count(counter, returned, test)
+        concerned = np.concatenate([counted, _rows(returned), _rows(snapshot.decoys)])
+        stage.put(counts=counting.recount(counter, counted, decoys), sent=snapshot.take(np.unique(concerned)))
         findings, borderline, evidence = proofs.judge(stage)
-        outliers = np.sort(evidence.filter(pc.equal(evidence["code"], "outlier"))["nonce"].to_numpy())
-        result = _result(stage, job, sent.take(outliers - 1), json.loads(sent["id_column"][0].as_py()))
-        summary = outsourcing.summary(stage, job)
+
+    outliers, head = _rows(evidence.filter(pc.equal(evidence["code"], "outlier"))), snapshots.described(snapshot)
+    result = snapshots.result(job, snapshot.take(outliers), head)
+    if explain:
+        values = counter.values(outliers)
+        far = counter.far_counts(values)[:, 0] - (
+            Index(decoys, counter.d, 1).far_counts(values)[:, 0] if len(decoys) else 0
+        )
+        result = explaining.explained(
+            result, values, spec["rows"] - 1 - far, counter.medians(spec["rows"]), spec["columns"]
+        )
+
+    summary = outsourcing.summary(job)
     kept = ("rows", "d", "min_far", "far_decoys", "near_decoys", "tolerance", "decoy_confidence")
-    facts = {name: summary[name] for name in kept} | {"returned": returned.num_rows}
+    facts = {name: summary[name] for name in kept} | {"returned": returned.num_rows, "not_audited": head["dropped"]}
     report = proofs.report(level, taken, facts, findings, borderline, job.name, result)
-    scene = Scene.of(
-        job.spec["columns"],
-        index.points[: facts["rows"]],
-        {"outlier": outliers - 1} | proofs.marks_of(evidence),
-    )
+    marks = {"outlier": outliers} | proofs.marks_of(evidence)
+    scene = Scene.of(spec["columns"], counting.plotted(counter, spec["rows"], marks))
     disputed = () if level == "decoys" else proofs.for_provider(findings, evidence, test["min_far"])
     return replace(report, scene=scene, disputed=disputed)
 
 
-def read_answer(answer: sources.Source, table: str | None, con: sources.Connection | None) -> pa.Table:
-    return sources.read(answer, table, con, ["tag"])
+def _rows(table: pa.Table) -> Ints:
+    return np.unique(np.asarray(table["nonce"].drop_null(), np.int64) - 1)
 
 
 def _relevant(given: pa.Table, sent_names: list[str]) -> pa.Table:
-    """The columns of an answer that say something about the job."""
+    """The columns of an answer that say something about the job, the tag first."""
     tag = columns.require(given, "tag", " in the answer")
     values = [name for sent in sent_names if (name := columns.find(given, sent))]
     relevant = {
@@ -67,21 +72,8 @@ def _relevant(given: pa.Table, sent_names: list[str]) -> pa.Table:
     return pa.table(relevant)
 
 
-def _recount(index: Index, sent: pa.Table, returned: pa.Table, test: dict[str, Any]) -> pa.Table:
+def _to_count(counter: counting.Counter, returned: pa.Table, test: dict[str, Any]) -> Ints:
     if test["level"] == "decoys":
-        returned = returned.filter(pc.invert(returned["strict"].fill_null(False)))
-    counted = np.zeros(sent.num_rows, np.bool_)
-    counted[returned["nonce"].drop_null().to_numpy() - 1] = True
-    if test["level"] != "decoys":
-        counted[sampling.disputed(index, counted, test["risk"], ~counted)] = True
-    return counting.recount(index, np.flatnonzero(counted), np.asarray(pc.not_equal(sent["kind"], "real")))
-
-
-def _result(stage: macros.Stage, job: store.Job, rows: pa.Table, id_column: dict[str, str]) -> pa.Table:
-    """The rows with the source's own names and types."""
-    spec, id_type = job.spec, stage.known_type(id_column["type"])
-    spread = stage.one(
-        f"SELECT dbaudit_spread({macros.literal(spec['columns'])}, {macros.literal(spec['types'])}) AS sql"
-    )
-    stage.put(outliers=rows)
-    return stage.fetch(f"SELECT id::{id_type} AS {macros.quote(id_column['name'])}, {spread['sql']} FROM outliers")
+        return _rows(returned.filter(pc.invert(returned["strict"].fill_null(False))))
+    listed = _rows(returned)
+    return np.union1d(listed, counter.disputed(listed, test["risk"], listed_too=False))

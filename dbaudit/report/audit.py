@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dbaudit.arrays import Floats, Ints
+from dbaudit.arrays import Floats
 from dbaudit.errors import AnswerRejected
 
 
@@ -30,11 +30,9 @@ class Scene:
     layers: dict[str, Floats]
 
     @classmethod
-    def of(cls, names: list[str], values: Floats, marks: dict[str, Ints]) -> "Scene":
-        """The two columns that weigh most in the distance. It keeps few points, so a report stays small."""
-        sample = values[:: len(values) // 2000 + 1]
-        layers = {"row": sample} | {mark: values[rows[:: len(rows) // 1000 + 1]] for mark, rows in marks.items()}
-        widest = np.argsort(-sample.std(axis=0), kind="stable")[:2]
+    def of(cls, names: list[str], layers: dict[str, Floats]) -> "Scene":
+        """The two columns that weigh most in the distance, judging by the layer `row`."""
+        widest = np.argsort(-layers["row"].std(axis=0), kind="stable")[:2]
         axes = np.resize(widest, 2)
         return cls([names[at] for at in axes], {mark: points[:, axes] for mark, points in layers.items()})
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from dbaudit.report import charts
 from dbaudit.report.audit import Finding, Report
-from dbaudit.report.terminal import example_line, printable, rule_name
+from dbaudit.report.summaries import rule_name
+from dbaudit.report.terminal import example_line, printable
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff; max-width: 760px; margin: 2em auto;
@@ -75,12 +76,14 @@ def audit(report: Report, digests: dict[str, str]) -> str:
         *plot,
         _facts({"level": report.level} | report.facts),
     ]
+    if left_out := report.facts.get("not_audited"):
+        parts += ["<h2>Not audited: dropped for a NULL</h2>", _list(left_out)]
     return _page(title, "good" if report.accepted else "bad", parts, digests)
 
 
 def dispute(report: Report) -> str:
     """For the provider: only what can be worked out from the folder that was sent."""
-    lead = "" if report.accepted else "Each finding can be confirmed by counting in data.parquet."
+    lead = "" if report.accepted else "Each finding can be confirmed by counting in the data that was sent."
     footer = "This page holds only tags, tokens and counts of the data that was sent."
     parts = [f"<p>{lead}</p>", *_findings(report.disputed)]
     return _page(f"Your answer is {report.verdict}", "good" if report.accepted else "bad", parts, {}, footer)
@@ -108,6 +111,10 @@ def hiding(report: dict[str, Any], digests: dict[str, str]) -> str:
         _table(["Secret", "Support", "Confidence"], rows),
         _facts(report | {"columns that leave": ", ".join(report["columns"])}),
     ]
+    if views := [(v["where"], v["baskets"], v["hidden_under"]["min_count"]) for v in report["views"]]:
+        parts += ["<h2>Hidden in these views too</h2>", _table(["Rows where", "Baskets", "Hidden under"], views)]
+    if report["protected"]:
+        parts += ["<h2>Protected, and still minable</h2>", _list(map(rule_name, report["protected"]))]
     for kind in ("lost", "ghost"):
         if examples := report[f"{kind}_examples"]:
             parts += [f"<h2>The commonest {kind} rules</h2>", _list(map(rule_name, examples))]

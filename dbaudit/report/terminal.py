@@ -46,7 +46,8 @@ def show_facts(facts: dict[str, Any]) -> None:
     width = max(map(len, facts))
     for name, value in facts.items():
         if value is not None:
-            shown = ", ".join(map(printable, value)) if isinstance(value, list) else printable(value)
+            parts = [f"{key} {printable(each)}" for key, each in value.items()] if isinstance(value, dict) else value
+            shown = ", ".join(map(printable, parts)) if isinstance(parts, list) else printable(parts)
             say(f"{name.replace('_', ' '):<{width}}  {shown}", 2)
 
 
@@ -65,39 +66,10 @@ def show_report(report: Report) -> None:
     for cause in dict.fromkeys(finding.cause for finding in report.findings if finding.cause):
         say(f"Likely cause: {cause}")
     say(report.proved)
+    show_not_audited(report.facts.get("not_audited", []))
 
 
-def show_exposure(measured: dict[str, Any]) -> None:
-    say(
-        f"Job {measured['job']} ({measured['scheme']}), against a provider who knows {measured['known']:.0%} of the "
-        f"frequent items and pairs, with supports off by up to {measured['noise']:.0%}. Items re-identified:"
-    )
-    for attack in measured["attacks"]:
-        top = f"{attack['top']:.0%} of the {measured['top_items']} commonest, " if measured["top_items"] else ""
-        every = f"{attack['attacked']:.0%} of the {measured['attacked_items']} attacked"
-        say(f"{attack['attack']} ({attack['knows']}): {top}{every}", 2)
-    say(f"These are floors: a better attack may do more. {measured['warning']}")
-
-
-def rule_name(rule: dict[str, Any]) -> str:
-    return " => ".join(", ".join(map(str, rule[side])) for side in ("antecedent", "consequent") if rule[side])
-
-
-def show_hiding(report: dict[str, Any], output: str) -> None:
-    bar = report["hidden_under"]
-    say(
-        f"HIDDEN: in {output}, no secret is minable at {bar['min_count']:,} baskets and confidence "
-        f"{bar['min_confidence']:g}. A recipient who mines lower may still see a weakened rule.",
-        style="bold green",
-    )
-    for secret in report["secrets"]:
-        changes = [
-            f"{measure} {secret['before'][measure]:.4f} to {secret['after'][measure] or 0:.4f}"
-            for measure in ("support", "confidence")
-            if secret["before"][measure] is not None
-        ]
-        say(f"{rule_name(secret)}: {', '.join(changes)}{' (already hidden)' * secret['already_hidden']}", 2)
-    show_facts(
-        {name: report[name] for name in ("rules_before", "lost_rules", "ghost_rules", "deletions", "baskets_touched")}
-    )
-    say(f"These columns leave: {', '.join(report['columns'])}")
+def show_not_audited(ids: list[Any], most: int = 10) -> None:
+    if ids:
+        more = f" and {len(ids) - most:,} more, which --json lists" * (len(ids) > most)
+        say(f"Not audited: {', '.join(map(printable, ids[:most]))}{more}")

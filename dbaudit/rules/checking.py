@@ -5,15 +5,16 @@ from typing import Unpack
 import numpy as np
 import pyarrow as pa
 
-from dbaudit import thresholds
+from dbaudit import calls, thresholds
 from dbaudit.io.sources import Source
-from dbaudit.itemsets import baskets, judging
+from dbaudit.itemsets import baskets, forms, judging
 from dbaudit.itemsets.goals import LIMIT, Goal
 from dbaudit.itemsets.kernels.lattice import split
 from dbaudit.report.audit import Report
 from dbaudit.rules import mining
 
 
+@calls.public
 def check(
     source: Source,
     answer: Source,
@@ -27,7 +28,7 @@ def check(
     support_as: str | None = None,
     item_ids: Source | None = None,
     answer_table: str | None = None,
-    **reading: Unpack[baskets.Reading],
+    **reading: Unpack[forms.Reading],
 ) -> Report:
     """Audit `answer` as the rules of `source`, with certainty. Raises AnswerRejected if it is wrong."""
     goal, confidence = Goal(min_support, min_count, "all", max_length, limit), mining.confidence_of(min_confidence)

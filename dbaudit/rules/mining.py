@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import threads, thresholds
+from dbaudit import calls, threads, thresholds
 from dbaudit.errors import InputError
 from dbaudit.io import columns, lists, sources
-from dbaudit.itemsets import baskets
+from dbaudit.itemsets import baskets, forms, labels
 from dbaudit.itemsets.goals import LIMIT, Goal
 from dbaudit.itemsets.kernels import sets
 from dbaudit.itemsets.kernels.lattice import Lattice, Rules, link, of_frequent, split
@@ -20,6 +20,7 @@ def confidence_of(value: thresholds.Share) -> Fraction:
     return thresholds.fraction(value, "--min-confidence", allow_zero=True, allow_one=True)
 
 
+@calls.public
 def mine(
     source: sources.Source,
     *,
@@ -29,18 +30,17 @@ def mine(
     max_length: int | None = None,
     single_consequent: bool = False,
     limit: int = LIMIT,
-    **reading: Unpack[baskets.Reading],
+    **reading: Unpack[forms.Reading],
 ) -> pa.Table:
     """The association rules of baskets, with consequents of every size unless `single_consequent`."""
     goal, confidence = Goal(min_support, min_count, "all", max_length, limit), confidence_of(min_confidence)
-    form = baskets.read_form(source, **reading)
-    if form.kind == "lists" and columns.find(form.table, "count") and columns.find(form.table, "support"):
-        raise InputError("the source has items, count and support, as itemsets do; give --from-itemsets")
-    data = baskets.encode(form)
+    data = baskets.read(source, reading)
     lattice = lattice_of(data, goal)
-    return as_table(lattice, split(lattice, confidence, single_consequent, limit), data.names, data.size)
+    rules = as_table(lattice, split(lattice, confidence, single_consequent, limit), data.names, data.size)
+    return labels.added(rules, data.labels)
 
 
+@calls.public
 def from_itemsets(
     itemsets: sources.Source,
     *,
@@ -49,6 +49,7 @@ def from_itemsets(
     limit: int = LIMIT,
     table: str | None = None,
     con: sources.Connection | None = None,
+    **running: Unpack[calls.Running],
 ) -> pa.Table:
     """The rules of a whole result of `itemsets.mine` or `verify`."""
     confidence, given = confidence_of(min_confidence), sources.read(itemsets, table, con, ["items"])
@@ -68,7 +69,7 @@ def from_itemsets(
     return as_table(lattice, split(lattice, confidence, single_consequent, limit), data.names, total)
 
 
-def lattice_of(data: baskets.Baskets, goal: Goal) -> Lattice:
+def lattice_of(data: baskets.Counted, goal: Goal) -> Lattice:
     return of_frequent(*goal.search(data).itemsets(len(data.names)))
 
 

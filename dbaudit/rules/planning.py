@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,25 +23,33 @@ _PRECISION = 10**9  # the search's confidence is rounded down to this, which can
 _MOST_WATCHED = 4_000_000
 
 
+class Search(NamedTuple):
+    method: str
+    seed: int
+    steps: int | None
+    protection: int = 1  # how many side effects the loss of a protected rule counts for
+
+
 @dataclass(frozen=True)
 class Problem:
-    data: Baskets
+    data: Baskets  # where the secrets are to be hidden: all the baskets, or a view of them
     secrets: list[Secret]
-    lattice: Lattice  # the frequent itemsets at `minable`
+    protected: list[Secret]
+    lattice: Lattice  # the frequent itemsets of all the baskets, at `minable`
     minable: Bar  # where side effects are counted
     hidden: Bar  # the same less the margin
-    keep_baskets: bool
+    lengths: Ints | None  # of all the baskets, if none may become empty
 
 
 def keys_of(rules: Rules) -> Ints:
     return rules.whole.astype(np.int64) << 32 | rules.antecedent
 
 
-def secret_keys(problem: Problem) -> Ints:
-    """The keys of the secrets that are rules of the lattice."""
-    sides = [[sorted(s.items) for s in problem.secrets], [list(s.antecedent) for s in problem.secrets]]
-    whole, antecedent = (lattices.rows_of(problem.lattice, sets.of_lists(side)) for side in sides)
-    return (whole << 32 | antecedent)[(whole >= 0) & (antecedent >= 0)]
+def keys_in(lattice: Lattice, rules: list[Secret]) -> Ints:
+    """The keys of those whose items are frequent. An itemset stands as its own antecedent."""
+    sides = [[sorted(rule.items) for rule in rules], [list(rule.antecedent or rule.items) for rule in rules]]
+    whole, antecedent = (lattices.rows_of(lattice, sets.of_lists(side)) for side in sides)
+    return (whole << 32 | antecedent)[whole >= 0]
 
 
 def _holding(holders: Sets, items: tuple[int, ...], baskets: int) -> Int32s:
@@ -53,11 +62,11 @@ def _holding(holders: Sets, items: tuple[int, ...], baskets: int) -> Int32s:
     return found
 
 
-def _pins(problem: Problem, baskets: Sets, lengths: Ints, singles: list[int]) -> Bools:
+def _pins(problem: Problem, baskets: Sets, rows: Ints, singles: list[int]) -> Bools:
     pinned = np.zeros(len(baskets.items), np.bool_)
-    if problem.keep_baskets and singles:
+    if problem.lengths is not None and singles:
         secret_items = np.bincount(baskets.owners()[np.isin(baskets.items, singles)], minlength=baskets.size)
-        at_risk = np.flatnonzero(secret_items == lengths)
+        at_risk = np.flatnonzero(secret_items == problem.lengths[rows])
         kept = pins.assign(
             [sorted(baskets.at(basket).tolist()) for basket in at_risk.tolist()], problem.hidden.min_count - 1
         )
@@ -87,15 +96,15 @@ def _board(problem: Problem) -> tuple[Board, Ints]:
 
     member = np.zeros(data.size, np.bool_)
     member[np.concatenate(supporters)] = True
-    rows, matters = np.flatnonzero(member), data.supports >= problem.minable.min_count
-    matters[listed.items] = True
+    rows, matters = np.flatnonzero(member), np.zeros(codes, np.bool_)
+    matters[problem.lattice.itemsets.items] = matters[listed.items] = True
     baskets, _ = sets.tidy(data.sets.take(rows), np.where(matters, np.arange(codes), -1).astype(np.int32), codes)
     joints = np.array([len(found) for found in supporters])
     board = Board(
         baskets=baskets,
         weights=np.ones(baskets.size, np.int64),
         gone=np.zeros(len(baskets.items), np.bool_),
-        pinned=_pins(problem, baskets, data.sets.lengths[rows], singles),
+        pinned=_pins(problem, baskets, rows, singles),
         extensions=extensions_of(problem.lattice),
         counts=problem.lattice.counts.copy(),
         secrets=listed,
@@ -115,40 +124,33 @@ def _is_rule(rules: Rules, counts: Ints, bar: Bar) -> Bools:
     return (counts[rules.whole] >= bar.min_count) & (counts[rules.antecedent] <= largest[rules.whole])
 
 
-def _candidates(problem: Problem, with_ghosts: bool) -> Rules:
-    """The rules that are not secret and, if asked, the splits of frequent itemsets that could become rules."""
+def _candidates(problem: Problem, search: Search) -> tuple[Rules, Ints]:
+    """The rules that are not secret, for anneal with the splits that could become rules; and what each weighs."""
     lattice, confidence = problem.lattice, problem.minable.confidence
-    if with_ghosts:
+    if search.method == "anneal":
         confidence *= 0 if np.sum(2.0**lattice.itemsets.lengths) < _MOST_WATCHED else Fraction(9, 10)
-    rules = lattices.split(lattice, confidence, False, LIMIT)
-    public = ~np.isin(keys_of(rules), secret_keys(problem))
-    return Rules(*(side[public] for side in rules))
+    keys, protected = keys_of(lattices.split(lattice, confidence, False, LIMIT)), keys_in(lattice, problem.protected)
+    public = keys[~np.isin(keys, np.concatenate([keys_in(lattice, problem.secrets), protected]))]
+    whole, antecedent = (side.astype(np.int32) for side in divmod(np.concatenate([public, protected]), 1 << 32))
+    return Rules(whole, antecedent, whole), np.repeat([1, search.protection], [len(public), len(protected)])
 
 
-def deletions(problem: Problem, method: str, seed: int, steps: int | None) -> tuple[Ints, Int32s]:
+def deletions(problem: Problem, search: Search) -> tuple[Ints, Int32s]:
     """The basket and the item of each deletion."""
     start, rows = _board(problem)
-    rules = _candidates(problem, with_ghosts=method == "anneal")
+    rules, weights = _candidates(problem, search)
     strong, owners = _is_rule(rules, start.counts, problem.minable), start.baskets.owners()
-    confidences = start.counts[rules.whole] / start.counts[rules.antecedent]
+    strength = start.counts[rules.whole] / start.counts[rules.antecedent] * strong * weights**3
     best = copy_of(start)
-    wsda.hide(
-        best,
-        np.bincount(rules.whole, confidences * strong, len(start.counts)).astype(np.float64),
-        problem.data.supports,
-    )
+    wsda.hide(best, np.bincount(rules.whole, strength, len(start.counts)).astype(np.float64), problem.data.supports)
 
-    if method == "anneal":
-        gone, annealed = (
-            searching.deletions(start, problem.lattice, rules, strong, problem.minable, seed, steps),
-            copy_of(start),
-        )
+    if search.method == "anneal":
+        watched, annealed = searching.Watched(rules, strong, weights), copy_of(start)
+        gone = searching.deletions(start, problem.lattice, watched, problem.minable, search.seed, search.steps)
         wsda.delete(annealed, owners[gone], np.flatnonzero(gone))
 
         def harm(board: Board) -> tuple[int, int]:
-            return int(np.count_nonzero(_is_rule(rules, board.counts, problem.minable) != strong)), int(
-                board.gone.sum()
-            )
+            return int(weights[_is_rule(rules, board.counts, problem.minable) != strong].sum()), int(board.gone.sum())
 
         best = min(annealed, best, key=harm)
     return rows[owners[best.gone]], start.baskets.items[best.gone]

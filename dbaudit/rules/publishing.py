@@ -13,50 +13,61 @@ from dbaudit.errors import InputError
 from dbaudit.io import columns, files, lists, outputs
 from dbaudit.io.delimited import escaped
 from dbaudit.io.targets import Target
-from dbaudit.itemsets import baskets
-from dbaudit.itemsets.baskets import Baskets, Form
+from dbaudit.itemsets import baskets, forms, labels
+from dbaudit.itemsets.baskets import Baskets
+from dbaudit.itemsets.forms import Form
 from dbaudit.itemsets.kernels import sets
 
 LINE_FORMATS = {"fimi": (".dat", ".txt"), "baskets": (".csv", ".txt")}
 
 
-def narrowed(form: Form, keep: list[str], as_lists: bool) -> Form:
-    """Only the basket, the item and the `keep` columns: totals and line numbers could reveal deletions."""
-    wanted = {form.basket, form.item, *(columns.require(form.table, name) for name in keep)}
-    form = replace(form, table=form.table.select([name for name in form.table.column_names if name in wanted]))
-    if not as_lists or form.kind != "long":
-        return replace(form, kind="lists") if as_lists else form
-    if keep:
-        raise InputError("--keep and --as-lists do not go together: a list has no place for a row's other columns")
-    ids, owners = baskets.encoded(form.table[form.basket])
-    rows = sets.grouped(owners, np.arange(len(owners), dtype=np.int32), len(ids))
-    name = "items" if form.basket != "items" else form.item
+def narrowed(form: Form, keep: list[str], as_lists: bool, target: Target | None) -> tuple[Form, Baskets]:
+    """What is to be published, and its encoding. Totals and line numbers could reveal deletions, so only the basket,
+    the item and the `keep` columns are. Ignored items are left out."""
+    names = labels.of(form.table, form.item, form.label) if form.label else None
+    wanted = {*form.basket, form.item, *(columns.require(form.table, name) for name in keep)}
+    table = form.table.select([name for name in form.table.column_names if name in wanted])
+    if form.untyped and not (target and files.extension(target.path) in (".csv", ".tsv")):
+        for name in wanted - {*form.basket, form.item}:
+            table = columns.replaced(table, name, columns.carried(table[name]))
+    form = replace(form, table=table, label=None)
+    if form.ignored:
+        form = replace(form.only(forms.heeded(form, baskets.encode(form).names)), ignored=())
+    if as_lists:
+        form = _grouped(form, keep) if form.kind == "long" else replace(form, kind="lists")
+    if not form.table.num_rows:
+        raise InputError("--ignore-items leaves no row")
+    return form, replace(baskets.encode(form), labels=names)
+
+
+def _grouped(form: Form, keep: list[str]) -> Form:
+    if keep or form.context is not None:
+        option = "--keep" if keep else "--also-where"
+        raise InputError(f"{option} and --as-lists do not go together: a list has no place for a row's other columns")
+    rows = sets.grouped(form.owners, np.arange(len(form.owners), dtype=np.int32), 0)
+    name = form.item if "items" in form.basket else "items"
     grouped = baskets.as_lists(rows, form.table[form.item].combine_chunks())
-    return Form("lists", pa.table({form.basket: ids, name: grouped}), name, form.basket)
+    return Form("lists", form.ids().append_column(name, grouped), name, form.basket)
 
 
-def without(form: Form, data: Baskets, rows: Ints, codes: Int32s) -> tuple[Form, pa.Table]:
-    """The form without any entry of the deleted (basket, item) pairs, and those pairs by name."""
-    order = np.lexsort((codes, rows))
-    rows, codes, owners, entries = rows[order], codes[order], form.owners(), columns.plain(form.entries())
+def without(form: Form, data: Baskets, rows: Ints, codes: Int32s) -> Form:
+    """The form without any entry of the deleted (basket, item) pairs."""
     touched = np.zeros(data.size, np.bool_)
     touched[rows] = True
-    near = np.flatnonzero(touched[owners])
-    pairs = owners[near].astype(np.int64) << 32 | pc.index_in(entries.take(near), data.names).to_numpy()
-    kept = np.ones(len(owners), np.bool_)
-    kept[near[np.isin(pairs, rows << 32 | codes)]] = False
+    near = np.flatnonzero(touched[form.owners])
+    items = pc.index_in(columns.plain(form.entries()).take(near), data.names).to_numpy()
+    kept = np.ones(len(form.owners), np.bool_)
+    kept[near[np.isin(form.owners[near].astype(np.int64) << 32 | items, rows << 32 | codes)]] = False
+    return form.only(kept)
 
-    if form.kind == "long":
-        table, ids = form.table.filter(kept), baskets.encoded(form.table[form.basket])[0].take(rows)
-    else:
-        lengths = np.bincount(owners[kept], minlength=data.size)
-        column, kind = lists.with_items(lengths, form.entries().filter(kept)), form.table[form.item].type
-        column = column.cast(
-            kind if pa.types.is_large_list(kind) and form.kind == "lists" else pa.list_(kind.value_type)
-        )
-        table = form.table.set_column(form.table.column_names.index(form.item), form.item, column)
-        ids = form.table[form.basket].take(rows) if form.basket else rows + 1
-    return replace(form, table=table), pa.table({"basket": ids, "item": data.names.take(codes)})
+
+def named(form: Form, data: Baskets, rows: Ints, codes: Int32s) -> pa.Table:
+    """Those pairs by name: `basket`, or the several columns that make one, and `item`."""
+    order = np.lexsort((codes, rows))
+    ids = form.ids().take(rows[order])
+    return (ids.rename_columns(["basket"]) if ids.num_columns == 1 else ids).append_column(
+        "item", data.names.take(codes[order])
+    )
 
 
 def write(form: Form, target: Target) -> None:

@@ -1,8 +1,10 @@
 """Makes the anneal search small: it watches only the rules within reach, and handles equal baskets in bundles."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from dbaudit import threads
+from dbaudit import progress, threads
 from dbaudit.arrays import Bools, Ints
 from dbaudit.itemsets.kernels import sets
 from dbaudit.itemsets.kernels.lattice import Lattice, Rules
@@ -13,6 +15,14 @@ from dbaudit.rules.secrets import Bar
 _CHAINS = 2  # independent searches, whatever the number of cores
 _STEPS = 205_000_000  # for each, and up to eight times that on dense data, where an itemset has many rules
 _BUNDLES = 6  # a typical secret is hidden by about this many bundles of the largest size
+
+
+class Watched(NamedTuple):
+    """The rules to care for."""
+
+    rules: Rules
+    strong: Bools  # whether each holds now
+    weights: Ints
 
 
 def _within_reach(board: Board, lattice: Lattice, rules: Rules, strong: Bools, bar: Bar) -> Bools:
@@ -61,10 +71,9 @@ def _bundled(board: Board, matters: Bools) -> tuple[Board, Ints]:
     ), bundles
 
 
-def deletions(
-    board: Board, lattice: Lattice, rules: Rules, strong: Bools, bar: Bar, seed: int, steps: int | None
-) -> Bools:
-    """Which of the board's entries to delete. `rules` are those to care for, and `strong` those that hold now."""
+def deletions(board: Board, lattice: Lattice, cared_for: Watched, bar: Bar, seed: int, steps: int | None) -> Bools:
+    """Which of the board's entries to delete."""
+    rules, strong, weights = cared_for
     if not board.baskets.size:
         return board.gone
     watched = _within_reach(board, lattice, rules, strong, bar)
@@ -76,12 +85,14 @@ def deletions(
         np.concatenate([whole, antecedent]), np.concatenate([numbers, numbers]), len(lattice.counts)
     )
     budget = steps or int(_STEPS * np.clip(2 * len(whole) / (len(lattice.counts) + 1) - 4, 1, 8))
+    stop = np.zeros(1, np.int64)
 
     def chain(number: int) -> anneal.Search:
-        search = anneal.Search(
+        return anneal.Search(
             whole=whole,
             antecedent=antecedent,
             strong=strong[watched],
+            weights=weights[watched].astype(np.int32),
             watching=watching,
             thresholds=np.array([bar.min_count, float(bar.confidence)]),
             heights=small.counts.astype(np.float64),
@@ -98,10 +109,14 @@ def deletions(
             places=np.empty(entries, np.int64),
             ways=np.full(board.secrets.size, -1),
             best=np.zeros(entries, np.bool_),
+            stop=stop,
         )
-        anneal.hide(copy_of(small), search, budget)
-        return search
 
-    best = min(threads.run(chain, range(_CHAINS)), key=lambda search: search.totals[anneal.RECORD])
+    chains = [chain(number) for number in range(_CHAINS)]
+    running = [anneal.stages(copy_of(small), search, budget) for search in chains]
+    for stage in range(anneal.STAGES):
+        threads.run(next, running, stop=stop)
+        progress.advance("Hiding", stage + 1, anneal.STAGES)
+    best = min(chains, key=lambda search: search.totals[anneal.RECORD])
     pairs = best.owners[best.best] << 32 | small.baskets.items[best.best]
     return np.isin(bundles[board.baskets.owners()] << 32 | board.baskets.items, pairs)

@@ -1,4 +1,4 @@
-"""The rules and itemsets to be hidden. An unknown name is an error: a typo must not leave a secret exposed."""
+"""The rules to be hidden or protected. An unknown name is an error: a typo must not leave a secret exposed."""
 
 import csv
 import difflib
@@ -6,13 +6,15 @@ import os
 import re
 from collections.abc import Iterable
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit.errors import InputError
 from dbaudit.io import answers, files, lists, sources
+from dbaudit.itemsets.baskets import Counted
+from dbaudit.itemsets.kernels import sets
 
 _ARROW = re.compile(r'=>(?=(?:[^"]*"[^"]*")*[^"]*$)')  # outside quotes
 _HEADER = re.compile(r"(?im)^[^=\n]*\bantecedents?\b[^=\n]*\bconsequents?\b")
@@ -31,6 +33,18 @@ class Secret(NamedTuple):
         return self.antecedent + self.consequent
 
 
+class Pattern(NamedTuple):
+    """A rule as it was written. A side with a `*` stands for its own items and any others."""
+
+    named: Secret
+    any_antecedent: bool = False
+    any_consequent: bool = False
+
+    @property
+    def is_wild(self) -> bool:
+        return self.any_antecedent or self.any_consequent
+
+
 class Bar(NamedTuple):
     """Thresholds: a rule is minable when it meets both."""
 
@@ -45,7 +59,7 @@ def _from_line(line: str) -> Sides:
     sides = [next(csv.reader([side.strip()], skipinitialspace=True), []) for side in _ARROW.split(line)]
     sides = [[name for name in side if name.strip()] for side in sides]
     if len(sides) > 2 or not all(sides):
-        raise InputError(f"the secret {line.strip()!r} is neither a rule like `a, b => c` nor an itemset like `a, b`")
+        raise InputError(f"{line.strip()!r} is neither a rule like `a, b => c` nor an itemset like `a, b`")
     return (sides[0], sides[1]) if len(sides) == 2 else ([], sides[0])
 
 
@@ -69,7 +83,7 @@ def _given(sensitive: sources.Source, con: sources.Connection | None, known: set
     return [(left, right) if right else ([], left) for left, right in zip(*texts, strict=True)]
 
 
-def read(sensitive: sources.Source, names: pa.Array, con: sources.Connection | None) -> list[Secret]:
+def read(sensitive: sources.Source, names: pa.Array, con: sources.Connection | None, option: str) -> list[Pattern]:
     """From a file of lines, a list of such lines, or a table with `antecedent` and `consequent` lists."""
     spellings = names.cast(pa.string()).to_pylist()
     exact = {name: code for code, name in enumerate(spellings)}
@@ -85,14 +99,38 @@ def read(sensitive: sources.Source, names: pa.Array, con: sources.Connection | N
         folded = {spelling.strip().casefold(): spelling for spelling in spellings}
         close = difflib.get_close_matches(str(name).strip().casefold(), folded, 1, cutoff=0)
         hint = f"; the nearest is {folded[close[0]]!r}" if close else ""
-        raise InputError(f"a secret names the item {name!r}, which is in no basket{hint}")
+        raise InputError(f"{option} names the item {name!r}, which is in no basket{hint}")
 
-    secrets = []
+    patterns = []
     for left, right in _given(sensitive, con, set(trimmed)):
-        secret = Secret(*(tuple(sorted({*map(code_of, side)})) for side in (left, right)))
-        if not secret.consequent or len(set(secret.items)) < len(secret.items):
-            raise InputError(f"the secret {left} => {right} is empty, or has an item on both sides")
-        secrets.append(secret)
-    if not secrets:
-        raise InputError("--sensitive names no rule, so nothing would be hidden")
-    return list(dict.fromkeys(secrets))
+        wild = [bool(left) and any(str(name).strip() == "*" for name in side) for side in (left, right)]
+        sides = (
+            [name for name in side if not star or str(name).strip() != "*"]
+            for side, star in zip((left, right), wild, strict=True)
+        )
+        rule = Secret(*(tuple(sorted({*map(code_of, side)})) for side in sides))
+        if not rule.items or len(set(rule.items)) < len(rule.items):
+            raise InputError(f"{left} => {right} in {option} names no item, or has one on both sides")
+        patterns.append(Pattern(rule, *wild))
+    if not patterns:
+        raise InputError(f"{option} names no rule")
+    return list(dict.fromkeys(patterns))
+
+
+def spelt(rule: Secret, names: pa.Array) -> dict[str, list[Any]]:
+    return {side: names.take(pa.array(items, pa.int64())).to_pylist() for side, items in rule._asdict().items()}
+
+
+def written(rule: Secret, names: pa.Array) -> str:
+    return " => ".join(", ".join(map(str, side)) for side in spelt(rule, names).values() if side)
+
+
+def tallies(rules: list[Secret], data: Counted) -> list[tuple[int, int | None]]:
+    """Each one's count, and its antecedent's."""
+    asked = sets.of_lists([side for rule in rules for side in (rule.items, rule.antecedent or rule.items)])
+    counts = data.count(asked).reshape(-1, 2).tolist()
+    return [(joint, left if rule.antecedent else None) for rule, (joint, left) in zip(rules, counts, strict=True)]
+
+
+def minable(rules: list[Secret], data: Counted, bar: Bar) -> list[Secret]:
+    return [rule for rule, tally in zip(rules, tallies(rules, data), strict=True) if bar.met_by(*tally)]

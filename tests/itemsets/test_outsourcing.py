@@ -17,7 +17,7 @@ from scipy.stats import spearmanr
 
 import dbaudit
 from dbaudit import macros
-from dbaudit.itemsets.baskets import read_form
+from dbaudit.itemsets import forms
 
 SCHEMES = ["padded", "one-to-n", "one-to-one"]
 
@@ -61,7 +61,7 @@ def test_any_one_change_is_rejected(scheme):
 
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_the_round_trip_in_sql(sql, scheme):
-    sql.from_arrow(read_form(SALES).table.rename_columns(["count", "items", "k"])).create("sales")
+    sql.from_arrow(forms.read(SALES, {}).table.rename_columns(["count", "items", "k"])).create("sales")
     source = ("job", "sales", "count", "items")
     sql.execute(
         "INSERT INTO dbaudit_jobs " + macros.call("dbaudit_plan_itemsets", *source, min_support=0.05, scheme=scheme)
@@ -109,7 +109,8 @@ def test_the_one_to_n_transformation_is_valid_and_complete(mapping):
         for at, t in enumerate(image)
     ]
     con.executemany(
-        "INSERT INTO dbaudit_items VALUES ('j', ?, ?, ?, ?, 0)", rows + [(t, "fake", None, None) for t in tokens[-2:]]
+        "INSERT INTO dbaudit_items VALUES ('j', ?, ?, ?, ?, 0, NULL)",
+        rows + [(t, "fake", None, None) for t in tokens[-2:]],
     )
     con.register("draws", baskets_of(map(list, powerset(tokens)), pa.int32()))
     for basket in powerset(range(len(mapping))):

@@ -10,8 +10,8 @@ from samples import leftovers
 GOOD = {"id": [1, 2, 3], "x": [0.0, 1.0, 9.0]}
 
 CASES = {
-    "NULL": (GOOD | {"x": [0.0, None, 9.0]}, 0.5, 1, r"column '?x'? is NULL in .*id 2"),
-    "NaN": (GOOD | {"x": [0.0, 1.0, float("nan")]}, 0.5, 1, r"column '?x'? is nan in .*id 3"),
+    "NULL": (GOOD | {"x": [0.0, None, 9.0]}, 0.5, 1, r"column '?x'? is NULL .*id 2"),
+    "NaN": (GOOD | {"x": [0.0, 1.0, float("nan")]}, 0.5, 1, r"column '?x'? is (nan|NULL or NaN) in .*id 3"),
     "infinity": (GOOD | {"x": [float("-inf"), 1.0, 9.0]}, 0.5, 1, r"column '?x'? is -inf in .*id 1"),
     "beyond 2^53": (GOOD | {"x": [0, 1, 2**53 + 1]}, 0.5, 1, r"column '?x'? is 9007199254740993"),
     "text": (GOOD | {"x": ["1", "2", "3"]}, 0.5, 1, r"column '?x'? is (text|VARCHAR|not a number)"),

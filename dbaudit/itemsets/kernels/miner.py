@@ -18,6 +18,13 @@ ITEMS_PER_RESULT = 24  # with the limit on itemsets, this bounds memory when the
 Piece = TypeVar("Piece")
 
 
+class Wanted(NamedTuple):
+    min_count: int
+    kind: str
+    max_length: int | None
+    limit: int
+
+
 class Batch(NamedTuple):
     records: Int32s
     itemsets: int
@@ -85,10 +92,9 @@ def _first_table(baskets: Sets, supports: Ints, order: Ints) -> tuple[Int32s, Wo
     return table, np.empty(0, np.uint64)
 
 
-def search(
-    baskets: Sets, supports: Ints, min_count: int, kind: str, max_length: int | None, limit: int
-) -> Found | None:
-    """The frequent itemsets, or None if there are more than `limit`. `supports` counts each item's baskets."""
+def search(baskets: Sets, supports: Ints, wanted: Wanted) -> Found | None:
+    """The frequent itemsets, or None if they pass the limit. `supports` counts each item's baskets."""
+    min_count, kind, max_length, limit = wanted
     frequent = np.flatnonzero(supports >= min_count)
     order = frequent[np.argsort(-supports[frequent], kind="stable")]
     size, stop = len(order), np.zeros(1, np.int64)

@@ -35,9 +35,14 @@ class Index:
             counts[doubts] = self._count(self.points, self.rows[again], again, self.enough, careful=True)
         return counts[:, NEAR] < self.enough, counts[:, WORK]
 
-    def outliers(self) -> Ints:
-        """The outliers' row numbers, in order."""
-        places = np.flatnonzero(self.doubtful())
+    def outliers(self, suspects: Ints | None = None) -> Ints:
+        """The outliers' row numbers, in order: all of them, or those among some rows."""
+        if suspects is None:
+            places = np.flatnonzero(self.doubtful())
+        else:
+            suspected = np.zeros(len(self.points), np.bool_)
+            suspected[suspects] = True
+            places = np.flatnonzero(suspected[self.rows])
         return np.sort(self.rows[places[self.settle(places)[0]]])
 
     def far_counts(self, probes: Floats, floor: int = 0) -> Ints:

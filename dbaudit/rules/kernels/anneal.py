@@ -8,11 +8,11 @@ state that is kept hides all the secrets. Work is counted in steps, about one fo
 the result.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from dbaudit import progress
 from dbaudit.arrays import Bools, Floats, Int32s, Ints, boolean, int64
 from dbaudit.itemsets.kernels.sets import Sets
 from dbaudit.jit import inlined, kernel, step
@@ -24,7 +24,7 @@ _ONE = 1 << 20  # the cost of a side effect
 _PER_DELETION = 1e-4  # the tie-break
 _SLOPE, _REACH = 0.2, 6.0  # how much of a rule's cost slopes, and over about how many baskets
 _HOT, _COLD = 0.25, 0.01
-_STAGES, _LARGE_STAGES = 50, 30
+STAGES, _LARGE_STAGES = 50, 30
 _TRIES = 4  # entries priced for each deletion
 _ANY = -1
 
@@ -33,6 +33,7 @@ class Search(NamedTuple):
     whole: Int32s  # by rule, its itemset and its antecedent's
     antecedent: Int32s
     strong: Bools  # whether it was a rule to begin with
+    weights: Int32s  # how many side effects it counts for
     watching: Sets  # by itemset, the rules whose status turns on its count
     thresholds: Floats  # the least count and confidence
     heights: Floats  # by itemset, its count
@@ -49,19 +50,20 @@ class Search(NamedTuple):
     places: Ints
     ways: Ints  # by secret, an item or _ANY
     best: Bools  # by entry, the best state so far
+    stop: Ints  # one flag, set from outside
 
 
-def hide(board: Board, search: Search, steps: int) -> None:
-    """Leave the entries to delete in `search.best`."""
+def stages(board: Board, search: Search, steps: int) -> Iterator[None]:
+    """Search, pausing after each of STAGES. The entries to delete are then in `search.best`."""
     _anneal(board, search, True, 0.0, 0.0, False)
     # A small problem is solved long before the budget is spent.
     budget = min(steps, 20000 * search.totals[STEPS])
-    for stage in range(_STAGES):
+    for stage in range(STAGES):
         large = stage < _LARGE_STAGES
-        late = stage / _LARGE_STAGES if large else (stage - _LARGE_STAGES) / (_STAGES - _LARGE_STAGES)
+        late = stage / _LARGE_STAGES if large else (stage - _LARGE_STAGES) / (STAGES - _LARGE_STAGES)
         heat = (0.5 + 0.01 * search.totals[DAMAGE]) * (1 - late) ** 2 if large else _HOT * (_COLD / _HOT) ** late
-        _anneal(board, search, large, heat, budget * (stage + 1) / _STAGES, stage == _LARGE_STAGES)
-        progress.advance("Hiding", stage + 1, _STAGES)
+        _anneal(board, search, large, heat, budget * (stage + 1) / STAGES, stage == _LARGE_STAGES)
+        yield
 
 
 @inlined
@@ -110,9 +112,9 @@ def _reprice(search: Search, keep: bool) -> float:
         for rule in range(len(costs)):
             fresh[rule] = _cost(search, rule)
         for rule in range(len(costs)):
-            change += fresh[rule] - costs[rule]
+            change += int64(fresh[rule] - costs[rule]) * search.weights[rule]
         for rule in range(len(costs) if keep else 0):
-            damage += int64(2 * fresh[rule] > _ONE) - int64(2 * costs[rule] > _ONE)
+            damage += (int64(2 * fresh[rule] > _ONE) - int64(2 * costs[rule] > _ONE)) * search.weights[rule]
             costs[rule] = fresh[rule]
     else:
         search.totals[STAMP] += 1
@@ -121,9 +123,9 @@ def _reprice(search: Search, keep: bool) -> float:
             for watcher in search.watching.items[starts[itemset] : starts[itemset + 1]]:
                 if search.stamps[watcher] != stamp:
                     search.stamps[watcher], cost = stamp, _cost(search, int64(watcher))
-                    change += cost - costs[watcher]
+                    change += (cost - costs[watcher]) * search.weights[watcher]
                     if keep:
-                        damage += int64(2 * cost > _ONE) - int64(2 * costs[watcher] > _ONE)
+                        damage += (int64(2 * cost > _ONE) - int64(2 * costs[watcher] > _ONE)) * search.weights[watcher]
                         costs[watcher] = cost
     search.totals[MARKED] = 0
     search.totals[STEPS] += min(visits, len(costs) // 3)
@@ -209,7 +211,7 @@ def _mend(board: Board, search: Search, tries: int, by_way: bool) -> None:
         exposed, first = False, _random(search, secrets)
         for turn in range(secrets):
             secret = (first + turn) % secrets
-            while b.need(board, secret):
+            while b.need(board, secret) and not search.stop[0]:
                 exposed = True
                 _weaken(board, search, secret, search.ways[secret] if by_way else int64(_ANY), tries)
         search.totals[STEPS] += secrets
@@ -277,7 +279,7 @@ def _anneal(board: Board, search: Search, large: bool, heat: float, until: float
     ways, spare = np.empty(len(search.ways), np.int64), True
     for secret in range(len(ways)):  # a basket that loses a secret single item may need all its others to stay
         spare &= board.secrets.starts[secret + 1] - board.secrets.starts[secret] > 1
-    while search.totals[STEPS] < until and search.totals[LISTED]:
+    while search.totals[STEPS] < until and search.totals[LISTED] and not search.stop[0]:
         before, search.totals[LOGGED] = _score(search), 0
         for secret in range(len(ways)):
             ways[secret] = search.ways[secret]

@@ -1,0 +1,160 @@
+"""Which rows of a source count, and what the user's expressions make of them. Every command reads through this."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbaudit import macros
+from dbaudit.arrays import Bools, Ints
+from dbaudit.calls import Running
+from dbaudit.errors import InputError
+from dbaudit.io import columns, databases, files, sources
+
+Names = Sequence[str] | str
+
+_LINE = "dbaudit line"
+_TIMES = {
+    r"^\d{4}-\d\d-\d\d$": "DATE",
+    r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?$": "TIMESTAMP",
+    r"^\d\d:\d\d:\d\d$": "TIME",
+}
+
+
+class Selecting(Running, total=False):
+    """How to get at a source's rows."""
+
+    table: str | None  # in a database file or a workbook
+    con: sources.Connection | None
+    query: str | None  # a SELECT, in the database or over the one table `source`
+    where: str | None  # a condition on the rows, after any query
+    decimal: str | None  # a text file's decimal mark
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A table, with each row's number in the source if some were left out."""
+
+    table: pa.Table
+    lines: Ints | None = None
+
+    def line(self, row: int) -> int:
+        return row + 1 if self.lines is None else int(self.lines[row])
+
+    def only(self, kept: Bools) -> "Rows":
+        return Rows(self.table.filter(kept), np.flatnonzero(kept) + 1 if self.lines is None else self.lines[kept])
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`labels` are the columns of ids and items, whose spelling no typing may change."""
+
+    labels: Sequence[str]
+    table: str | None = None
+    con: sources.Connection | None = None
+    query: str | None = None
+    where: str | None = None
+    decimal: str | None = None
+
+    @classmethod
+    def of(cls, labels: Sequence[str], options: Mapping[str, Any]) -> "Selection":
+        return cls(labels, *(options.get(name) for name in ("table", "con", "query", "where", "decimal")))
+
+    def read(
+        self,
+        source: sources.Source,
+        expect: Sequence[str],
+        needed: Sequence[str] | None,
+        expressions: Sequence[str] = (),
+    ) -> Rows:
+        """If all the columns `needed` are there, those that neither they nor an expression name may be skipped."""
+        path = sources.path_of(source, self.con)
+        if self.query and source is None and self.con is not None:
+            return self._filtered(databases.select(self.con, self.query))
+        if self.query and path and not self.table and databases.engine_of(files.parts(path)[0]):
+            with databases.connected(path, read_only=True) as con:
+                return self._filtered(databases.select(con, self.query))
+
+        def pick(names: list[str]) -> list[str]:
+            wanted, present = ({name.strip().lower() for name in some} for some in (needed or (), names))
+            if needed is None or self.query or not wanted <= present or len(present) < len(names):
+                return names
+            wanted |= {name.lower() for name in self.labels}
+            used = named(names, [self.where or "", *expressions])
+            return [name for name in names if name.strip().lower() in wanted or name in used] or names
+
+        return self.narrow(sources.read(source, self.table, self.con, () if self.query else expect, pick))
+
+    def narrow(self, table: pa.Table) -> Rows:
+        if self.query:
+            with macros.stage(source=self.typed(table, [self.query])) as stage:
+                table = databases.select(stage.con, self.query)
+        return self._filtered(table)
+
+    def _filtered(self, table: pa.Table) -> Rows:
+        if not self.where:
+            return Rows(table)
+        rows = Rows(table).only(self.holds(table, self.where, "--where"))
+        if not rows.table.num_rows:
+            raise InputError(f"--where keeps none of the {table.num_rows:,} rows")
+        return rows
+
+    def holds(self, table: pa.Table, condition: str, option: str) -> Bools:
+        (truth,) = self.evaluate(table, [condition], option)
+        if not (pa.types.is_boolean(truth.type) or pa.types.is_integer(truth.type)):
+            raise InputError(f"{option} must be true or false for each row, and it gives {truth.type}")
+        return np.asarray(truth.cast(pa.bool_()).fill_null(False))
+
+    def evaluate(self, table: pa.Table, expressions: Sequence[str], option: str) -> list[pa.ChunkedArray]:
+        """DuckDB expressions, for each row. Windows and subqueries over `source` are allowed."""
+        numbered = self.typed(table, expressions).append_column(_LINE, [np.arange(table.num_rows)])
+        with macros.stage(source=numbered) as stage, macros.translated(option):
+            parsed = [duckdb.SQLExpression(text).alias(f"dbaudit {at}") for at, text in enumerate(expressions)]
+            values = (
+                stage.con.view("source").select(duckdb.SQLExpression(macros.quote(_LINE)), *parsed).to_arrow_table()
+            )
+        order = values[0].to_numpy()
+        if values.shape != (table.num_rows, len(expressions) + 1):
+            raise InputError(f"{option} must give one value for each row")
+        return list((values if np.all(order[1:] > order[:-1]) else values.take(np.argsort(order))).columns[1:])
+
+    def typed(self, table: pa.Table, expressions: Sequence[str]) -> pa.Table:
+        """The columns that the expressions may use. Those read from text get the type that all their cells fit."""
+        names = named(table.column_names, expressions) or table.column_names[: self.query in expressions]
+        if not self.query or self.query not in expressions:
+            for name in names:
+                columns.require(table, name)
+        if not columns.untyped(table):
+            return table.select(names)
+        labels = {columns.find(table, name) for name in self.labels}
+        numeric = [name for name in names if name not in labels and columns.looks_numeric(table[name])]
+        typed = dict(zip(numeric, columns.numbers(table, numeric, self.decimal), strict=True))
+        for name in set(names) - set(numeric):
+            typed[name] = _as_times(columns.labels(table, name) if name in labels else table[name])
+        return pa.table({name: typed[name] for name in names}) if names else table.select([])
+
+
+def named(names: list[str], expressions: Sequence[str]) -> list[str]:
+    """The columns that some SQL may refer to."""
+    text = "\n".join(expressions).lower()
+    if re.search(r"(select|distinct|[,.])\s*\*|\bcolumns\s*\(|^\s*from\b", text):
+        return names
+    return [name for name in names if re.search(rf"(?<!\w){re.escape(macros.quote(name)[1:-1].lower())}(?!\w)", text)]
+
+
+def _as_times(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """ISO dates and times as such, and any other column as it is."""
+    if not columns.is_text(column.type):
+        return column
+    cells = columns.with_gaps(column)
+    for pattern, kind in _TIMES.items():
+        if all(pc.all(pc.match_substring_regex(part, pattern)).as_py() for part in (cells.drop_null()[:1], cells)):
+            with macros.stage(cells=pa.table({"cell": cells})) as stage:
+                times = stage.fetch(f"SELECT TRY_CAST(cell AS {kind}) FROM cells")[0]
+            return times if times.null_count == cells.null_count else column
+    return column

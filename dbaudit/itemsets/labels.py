@@ -1,0 +1,24 @@
+"""`--label`: the steps of sql/labels.sql."""
+
+import pyarrow as pa
+
+from dbaudit import macros
+
+NONE = pa.table(dict.fromkeys(("item", "label"), pa.array([], pa.string())))
+
+
+def of(table: pa.Table, item: str, label: str) -> pa.Table:
+    with macros.stage(source=pa.table({"item": table[item], "label": table[label]})) as stage:
+        return stage.fetch(macros.call("dbaudit_labels", "source", "item", "label"))
+
+
+def added(result: pa.Table, labels: pa.Table | None) -> pa.Table:
+    """Itemsets or rules, with a column of names for each column of items."""
+    if labels is None:
+        return result
+    for side in ("items", "antecedent", "consequent"):
+        if side in result.column_names:
+            with macros.stage(result=result.select([side]), labels=labels) as stage:
+                named = stage.fetch(macros.call("dbaudit_labelled", "result", "labels", side))
+            result = result.append_column(named.column_names[1], named[1])
+    return result

@@ -1,0 +1,50 @@
+"""`itemsets profile`: sql/profile.sql, and the size of the result at falling thresholds."""
+
+import math
+from typing import Any, Unpack
+
+import numpy as np
+import pyarrow as pa
+
+from dbaudit import calls, macros
+from dbaudit.io.sources import Source
+from dbaudit.itemsets import baskets, forms
+from dbaudit.itemsets.goals import Goal
+
+_SUPPORTS = (0.9, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001, 0.0005, 0.0002, 0.0001)
+MOST = 1_000_000  # itemsets; the sizes end with the first that passes this, which is NULL
+_ENTRIES = 3_000_000  # past this the baskets are sampled, as far as that leaves a threshold of 100
+
+SIZE = pa.struct({"min_support": pa.float64(), "min_count": pa.int64(), "itemsets": pa.int64(), "exact": pa.bool_()})
+
+
+@calls.public
+def profile(source: Source, **reading: Unpack[forms.Reading]) -> dict[str, Any]:
+    """Statistics of the baskets and items, their oddities, and under `sizes` the itemsets to expect by threshold."""
+    form = forms.read(source, reading)
+    data, ids = baskets.encode(form), form.ids()
+    entries = np.bincount(form.owners[forms.heeded(form, data.names)], minlength=data.size)
+    basket = ids[0] if ids.num_columns == 1 else ids.to_struct_array()
+    sizes = pa.table({"basket": basket, "entries": entries, "items": data.sets.lengths})
+    with macros.stage(names=baskets.names_table(data), sizes=sizes) as stage:
+        facts = stage.one(macros.call("dbaudit_profile_of", "names", "sizes"))
+    if data.labels is not None:
+        named = dict(zip(*data.labels.to_pydict().values(), strict=True))
+        facts["commonest"] = [row | {"label": named.get(str(row["item"]))} for row in facts["commonest"]]
+    return facts | {"sizes": result_sizes(data)}
+
+
+def result_sizes(data: baskets.Baskets) -> list[dict[str, Any]]:
+    sizes: list[dict[str, Any]] = []
+    for support in _SUPPORTS:
+        min_count = Goal(support).count(data.size)
+        if min_count > data.supports.max(initial=0) or (sizes and min_count == sizes[-1]["min_count"]):
+            continue
+        every = max(min(len(data.sets.items) // _ENTRIES, min_count // 100), 1)
+        found = Goal(min_count=math.ceil(min_count / every), limit=MOST).attempt(data.with_sets(data.sample(every)))
+        sizes.append(
+            {"min_support": support, "min_count": min_count, "itemsets": found and found.size, "exact": every == 1}
+        )
+        if not found:
+            break
+    return sizes

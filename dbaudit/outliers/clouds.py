@@ -1,0 +1,108 @@
+"""A source of points, whichever engine holds it."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbaudit import macros
+from dbaudit.arrays import Ints
+from dbaudit.io import sources
+from dbaudit.ledger.job import Job
+from dbaudit.outliers import counting, points, snapshots
+from dbaudit.outliers.layout import Layout
+from dbaudit.outliers.scaling import Scaling
+
+
+class Cloud(Protocol):
+    size: int
+    layout: Layout
+    scaling: Scaling
+    varying: list[str]  # the columns that a counter's values have
+    dropped: pa.Table  # the ids of rows left out for a gap
+
+    def counter(self, d: float, min_far: int) -> counting.Counter: ...
+
+    def take(self, rows: Ints) -> pa.Table:
+        """These rows, in the layout's columns."""
+
+    def find(self, keys: pa.ChunkedArray) -> Ints:
+        """The rows that have these ids, ascending."""
+
+    def is_whole(self) -> bool:
+        """Whether every mined value is an integer."""
+
+    def shares(self) -> dict[str, float]: ...
+
+    def digest(self) -> str: ...
+
+    def facts(self) -> pa.Table:
+        """dbaudit_column_facts."""
+
+    def snapshot(self, job: Job, decoys: pa.Table) -> snapshots.Snapshot: ...
+
+
+@dataclass
+class InMemory:
+    data: points.Points
+
+    def __post_init__(self) -> None:
+        data = self.data
+        self.size, self.layout, self.scaling = data.size, data.layout, data.scaling
+        self.varying, self.dropped = data.varying, data.dropped
+
+    def counter(self, d: float, min_far: int) -> counting.Counter:
+        return counting.InMemory(self.data.values, d, min_far)
+
+    def take(self, rows: Ints) -> pa.Table:
+        return self.data.table.take(rows)
+
+    def find(self, keys: pa.ChunkedArray) -> Ints:
+        key = self.data.key
+        if key.type == keys.type and pa.types.is_integer(key.type) and self.data.ascending:
+            own, named = key.to_numpy(), keys.drop_null().to_numpy()
+            rows = np.minimum(np.searchsorted(own, named), len(own) - 1)
+            found = np.zeros(len(own), np.bool_)
+            found[rows[own[rows] == named]] = True
+            return np.flatnonzero(found)
+        return matching(key, keys)
+
+    def is_whole(self) -> bool:
+        values = self.data.values
+        pieces = np.array_split(values, values.size // (1 << 20) + 1)
+        return self.scaling.scale == "none" and all(np.all(piece == np.floor(piece)) for piece in pieces)
+
+    def shares(self) -> dict[str, float]:
+        return self.data.shares()
+
+    def digest(self) -> str:
+        return self.data.digest()
+
+    def facts(self) -> pa.Table:
+        with macros.stage(source=self.data.table) as stage:
+            return stage.fetch(macros.call("dbaudit_column_facts", "source", self.layout.columns))
+
+    def snapshot(self, job: Job, decoys: pa.Table) -> snapshots.Snapshot:
+        return snapshots.of_points(job, self.data, decoys)
+
+
+def matching(own: pa.ChunkedArray, keys: pa.ChunkedArray) -> Ints:
+    """The places in `own` of the ids `keys`. Ids of one type need no SQL, which keeps a small check quick."""
+    if own.type == keys.type and not pa.types.is_floating(own.type):
+        return np.flatnonzero(pc.is_in(own, keys.combine_chunks()))
+    with macros.stage(
+        points=pa.table({"nonce": np.arange(len(own)), "id": own}), listed=pa.table({"id": keys})
+    ) as stage:
+        return np.unique(stage.fetch(macros.call("dbaudit_returned_ids", "points", "listed"))["nonce"].drop_null())
+
+
+def read(source: sources.Source, reading: points.Reading, *, job: bool = False, by_id: bool = False) -> Cloud:
+    return InMemory(points.read(source, reading, job=job, by_id=by_id))
+
+
+def summary(cloud: Cloud) -> dict[str, Any]:
+    """What was mined: the rows, how they were prepared, and each column's share of the squared distance."""
+    facts = {"rows": cloud.size, "columns": cloud.layout.columns} | cloud.scaling.facts()
+    return facts | {"shares": cloud.shares(), "not_audited": points.id_list(cloud.dropped)}

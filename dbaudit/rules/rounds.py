@@ -1,0 +1,105 @@
+"""Deletes in rounds, until a fresh count finds no secret minable in the baskets or in any view of them.
+
+One round is usual. Another is needed when deletions expose a new match of a wildcard, or a secret in another view.
+Each round deletes something, so they end.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+import pyarrow as pa
+
+from dbaudit import thresholds
+from dbaudit.errors import InputError, UnfinishedError
+from dbaudit.itemsets import baskets
+from dbaudit.itemsets.baskets import Baskets
+from dbaudit.itemsets.forms import Form
+from dbaudit.itemsets.goals import Goal
+from dbaudit.rules import mining, planning, publishing, secrets, wildcards
+from dbaudit.rules.secrets import Bar, Pattern, Secret
+
+_NEARLY = Fraction(9, 10)  # of the confidence: such matches of a wildcard are kept hidden from the start
+
+
+@dataclass(frozen=True)
+class View:
+    """What a recipient mines: all the baskets, or the rows that meet a condition."""
+
+    condition: str | None
+    data: Baskets  # with the source's codes and basket numbers
+    total: int  # the baskets that the recipient would count
+    hidden: Bar
+
+
+@dataclass(frozen=True)
+class Task:
+    names: pa.Array
+    patterns: list[Pattern]
+    protected: list[Secret]
+    conditions: list[str]
+    goal: Goal
+    confidence: Fraction
+    left: Fraction  # of both thresholds, after the margin
+
+    def views(self, form: Form, data: Baskets | None = None) -> list[View]:
+        """The whole comes last. `data` is the form's encoding, if that is at hand."""
+        views = []
+        for condition in self.conditions:
+            met = form.holds(condition, "--also-where")
+            part = baskets.encode(form, self.names, met if form.kind == "long" else met[form.owners])
+            total = int(np.count_nonzero(part.sets.lengths if form.kind == "long" else met))
+            views.append(View(condition, part, total, self._hidden(total)))
+        data = data or baskets.encode(form, self.names)
+        return [*views, View(None, data, data.size, self._hidden(data.size))]
+
+    def _hidden(self, total: int) -> Bar:
+        least = Fraction(self.goal.min_count or Fraction(str(self.goal.min_support)) * total)
+        return Bar(max(thresholds.at_least(least * self.left, 1), 1), self.confidence * self.left)
+
+    def exposed(self, view: View) -> list[Secret]:
+        return secrets.minable(wildcards.expand(self.patterns, view.data, view.hidden), view.data, view.hidden)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    form: Form
+    views: list[View]
+    deletions: pa.Table
+
+
+def hide(task: Task, form: Form, views: list[View], search: planning.Search) -> Outcome:
+    """Protected rules weigh more and more, until they all survive."""
+    minable = Bar(task.goal.count(views[-1].total), task.confidence)
+    for weight in (32, 1024, 32768)[: 3 if task.protected and search.method == "anneal" else 1]:
+        outcome = _rounds(task, form, views, minable, search._replace(protection=weight))
+        if not (lost := set(task.protected) - set(secrets.minable(task.protected, outcome.views[-1].data, minable))):
+            return outcome
+    advice = "try --method anneal" if search.method == "wsda" else "protect less, lower --margin, or give more --steps"
+    rule = secrets.written(min(lost), task.names)
+    raise InputError(f"no way was found to hide the secrets and keep {rule}, so nothing was written; {advice}")
+
+
+def _rounds(task: Task, form: Form, views: list[View], minable: Bar, search: planning.Search) -> Outcome:
+    deleted = [publishing.named(form, views[-1].data, np.empty(0, np.int64), np.empty(0, np.int32))]
+    while view := next((view for view in views if task.exposed(view)), None):
+        whole, nearly = views[-1].data, Bar(view.hidden.min_count, view.hidden.confidence * _NEARLY)
+        problem = planning.Problem(
+            data=view.data,
+            secrets=wildcards.expand(task.patterns, view.data, nearly),
+            protected=task.protected,
+            lattice=mining.lattice_of(whole, Goal(min_count=minable.min_count)),
+            minable=minable,
+            hidden=view.hidden,
+            lengths=whole.sets.lengths if form.kind != "lists" else None,
+        )
+        rows, codes = planning.deletions(problem, search)
+        if not len(rows):
+            raise UnfinishedError("a secret is still minable in the output, so nothing was written")
+        deleted.append(publishing.named(form, whole, rows, codes))
+        form = publishing.without(form, whole, rows, codes)
+        views = task.views(form)
+        filled = [np.count_nonzero(data.sets.lengths) for data in (whole, views[-1].data)]
+        if form.kind != "lists" and filled[0] != filled[1]:
+            raise UnfinishedError("a basket vanished from the output, so nothing was written")
+    return Outcome(form, views, pa.concat_tables(deleted))

@@ -1,0 +1,28 @@
+-- Showing items by name.
+
+-- (item, label), both as text, from `tallies` (item, label, uses): each item's commonest name, and of equals the first.
+CREATE OR REPLACE MACRO dbaudit_commonest(tallies) AS TABLE
+    SELECT item, arg_min(label, (-uses, label)) AS label
+    FROM (SELECT t.item::VARCHAR AS item, trim(t.label::VARCHAR) AS label, sum(t.uses) AS uses FROM query_table(tallies) t GROUP BY ALL)
+    WHERE label <> '' GROUP BY item;
+
+-- The same from the user's table. A NULL `label_name` gives no rows.
+CREATE OR REPLACE MACRO dbaudit_labels(source, item_name, label_name) AS TABLE
+    WITH _uses AS (FROM query(format(
+        'SELECT t.{} AS item, {} AS label, 1 AS uses {} t WHERE {}', dbaudit_quote(item_name),
+        coalesce('t.' || dbaudit_quote(label_name), 'NULL'), dbaudit_from(source), label_name IS NOT NULL)))
+    FROM dbaudit_commonest('_uses');
+
+-- The relation `result` with the names for its list `side`: `labels` for items, else such as `antecedent_labels`.
+-- `labels` is a relation (item, label). An item with no name stands for itself.
+CREATE OR REPLACE MACRO dbaudit_labelled(result, labels, side := 'items') AS TABLE
+    WITH _lines AS MATERIALIZED (
+        FROM query(format('SELECT row_number() OVER () AS line, _t.{}::VARCHAR[] AS items, _t AS original FROM ({}) _t',
+                          dbaudit_quote(side), dbaudit_from(result)))
+    ), _named AS (
+        SELECT e.line, list(coalesce(l.label, e.item) ORDER BY e.place) AS labels
+        FROM (SELECT line, unnest(items) AS item, generate_subscripts(items, 1) AS place FROM _lines) e
+        LEFT JOIN query_table(labels) l ON l.item = e.item AND l.label IS NOT NULL GROUP BY e.line
+    )
+    FROM query(format('SELECT unnest(r.original), n.labels AS {} FROM _lines r LEFT JOIN _named n USING (line) ORDER BY r.line',
+                      dbaudit_quote(if(side = 'items', 'labels', side || '_labels'))));

@@ -1,0 +1,34 @@
+-- What to know of baskets before choosing a threshold.
+
+-- One row. Relations: names (item, support), and sizes (basket, entries, items), where `entries` counts repeats too.
+-- A basket is very long past five times the mean and twenty items: those are the ones that blow a result up.
+CREATE OR REPLACE MACRO dbaudit_profile_of(names, sizes) AS TABLE
+    WITH _baskets AS MATERIALIZED (
+        SELECT count(*) AS baskets, count(*) FILTER (s.items = 0) AS empty_baskets, sum(s.items)::BIGINT AS entries,
+               round(avg(s.items), 2) AS mean_length, quantile_disc(s.items, 0.5) AS median_length, max(s.items) AS longest,
+               sum(s.entries - s.items)::BIGINT AS repeats, count(*) FILTER (s.entries > s.items) AS baskets_with_repeats
+        FROM query_table(sizes) s
+    ), _items AS (
+        SELECT count(*) AS items, count(*) FILTER (n.support = 1) AS items_seen_once,
+               coalesce(min_by({'item': n.item, 'baskets': n.support}, (-n.support, n.item), 10), []) AS commonest
+        FROM query_table(names) n
+    ), _long AS (
+        SELECT count(*) AS very_long_baskets,
+               coalesce(min_by({'basket': s.basket, 'items': s.items}, (-s.items, s.basket), 5), []) AS very_long_examples
+        FROM query_table(sizes) s, _baskets b WHERE s.items > greatest(5 * b.mean_length, 20)
+    ), _alike AS (
+        SELECT count(*) AS lookalikes, coalesce(min_by(spellings, (-support, spellings), 10), []) AS lookalike_examples
+        FROM (SELECT list(n.item ORDER BY n.support DESC, n.item) AS spellings, sum(n.support) AS support FROM query_table(names) n
+              GROUP BY regexp_replace(lower(n.item::VARCHAR), '[\s\p{Z}]', '', 'g') HAVING count(*) > 1)
+    )
+    FROM _baskets, _items, _long, _alike;
+
+-- The same from the user's table.
+CREATE OR REPLACE MACRO dbaudit_profile(source, basket_name, item_name) AS TABLE
+    WITH _entries AS MATERIALIZED (FROM dbaudit_entries(source, basket_name, item_name)),
+         _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
+         _sizes AS MATERIALIZED (FROM query(format(CASE WHEN basket_name IS NULL
+             THEN 'SELECT row_number() OVER () AS basket, len(t.{0}) AS entries, list_unique(t.{0})::BIGINT AS items {1} t'
+             ELSE 'SELECT t.{2} AS basket, count(*) AS entries, count(DISTINCT t.{0}) AS items {1} t GROUP BY 1' END,
+             dbaudit_quote(item_name), dbaudit_from(source), dbaudit_quote(coalesce(basket_name, '')))))
+    FROM dbaudit_profile_of('_names', '_sizes');

@@ -10,7 +10,7 @@ class _Unneeded:
     """Arrow and Numba import pandas and SciPy just to see whether they are there, which would double a short run."""
 
     def find_spec(self, name: str, *_: object) -> None:
-        if name in ("pandas", "scipy"):
+        if name in ("pandas", "scipy") and "pyspark" not in sys.modules:  # which does need pandas
             raise ModuleNotFoundError(f"the dbaudit command does not load {name}", name=name)
 
 

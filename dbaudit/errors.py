@@ -15,6 +15,10 @@ class InputError(Error, ValueError):
     """An argument or input cannot be used. Nothing was changed."""
 
 
+class NoRows(InputError):
+    """Nothing is left to work on, which is no fault in one part of a table."""
+
+
 class UnfinishedError(Error):
     """The input was fine but the work could not be done, as on a full disk or a locked ledger."""
 

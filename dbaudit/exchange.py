@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dbaudit import calls, rules, thresholds
 from dbaudit.errors import InputError, require_choice
-from dbaudit.io import sources
+from dbaudit.io import untrusted
 from dbaudit.io.sources import Connection, Source
 from dbaudit.itemsets import answering as itemset_answering
 from dbaudit.itemsets import labels
@@ -17,6 +17,7 @@ from dbaudit.itemsets import snapshots as itemset_snapshots
 from dbaudit.itemsets import verifying as itemset_verifying
 from dbaudit.ledger import folders, store
 from dbaudit.outliers import answering as outlier_answering
+from dbaudit.outliers import proofs
 from dbaudit.outliers import snapshots as outlier_snapshots
 from dbaudit.outliers import verifying as outlier_verifying
 from dbaudit.report.audit import Report
@@ -63,10 +64,9 @@ def verify(
         tables = ledger.tables(planned)
 
     if planned.task == "outliers":
-        planned, given = (
-            outlier_snapshots.with_totals(planned, tables),
-            sources.read(answer, answer_table, con, ["tag"]),
-        )
+        planned = outlier_snapshots.with_totals(planned, tables)
+        room = proofs.room(planned.spec["sent"], len(planned.spec["columns"]))
+        given = untrusted.read(answer, answer_table, con, ["tag"], room)
         rows = outlier_snapshots.restore(planned, tables, source, con)
         report = outlier_verifying.verify(planned, rows, given, "exact" if repair else level, risk, explain)
     else:

@@ -107,11 +107,6 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_database.cache_clear)
 
 
-def digest_of(sums: list[list[int]]) -> str:
-    """The `Stage.sums` of some relations, as one short text."""
-    return hashlib.sha256(str(sums).encode()).hexdigest()
-
-
 class Stage:
     """One call's private view of the database: the tables it is given shadow the empty ledger."""
 
@@ -128,14 +123,6 @@ class Stage:
     def one(self, query: str) -> dict[str, Any]:
         (row,) = self.fetch(query).to_pylist()
         return dict(row)
-
-    def sums(self, relation: str) -> list[int]:
-        """What tells a relation from any other, whatever the order of its rows. The sums of its parts add up."""
-        return [int(part) for part in self.one(call("dbaudit_digest", relation)).values()]
-
-    def assume_whole(self) -> None:
-        """The snapshot is checked already, and this stage is given only the rows that matter."""
-        self.con.execute("CREATE OR REPLACE TEMP MACRO dbaudit_whole(job_name, planned, held, noun, step) AS true")
 
     def known_type(self, name: str) -> str:
         """A type that the ledger names, as SQL. One that only the owner's database defines becomes text."""
@@ -161,3 +148,14 @@ def stage(**tables: pa.Table) -> Iterator[Stage]:
             opened = Stage(cursor)
             opened.put(**tables)
             yield opened
+
+
+def sums(table: pa.Table) -> list[int]:
+    """What tells a table from any other, whatever the order of its rows. The sums of its parts add up."""
+    with stage(given=table) as opened:
+        return [int(part) for part in opened.one(call("dbaudit_digest", "given")).values()]
+
+
+def digest_of(tables: list[list[int]]) -> str:
+    """The `sums` of some tables, as one short text."""
+    return hashlib.sha256(str(tables).encode()).hexdigest()

@@ -57,12 +57,14 @@ def export(
     job: o.JobName,
     output: Annotated[Path, Option("--output", "-o", help="The folder to create for the provider.")],
     source: o.Origin = None,
+    engine: o.Engine = None,
+    master: o.Master = None,
     db: Db = None,
 ) -> None:
     """Write a job's folder for the provider, or write it again."""
     from dbaudit.report import terminal
 
-    dbaudit.jobs.export(job, output, source=source, db=db or context.obj)
+    dbaudit.jobs.export(job, output, source=source, engine=engine, master=master, db=db or context.obj)
     terminal.say(f"Job {job} is written to {output}")
 
 

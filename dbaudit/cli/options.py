@@ -24,8 +24,12 @@ Db = Annotated[Path, Option(help="The ledger. Whoever can read it holds the jobs
 Risk = Annotated[float, Option(help="At level sampled, the greatest chance of accepting a wrong answer.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same run.")]
 Explain = Annotated[bool, Option("--explain", help="Add each outlier's neighbours, rank and most deviant column.")]
-Origin = Annotated[Path | None, Option("--source", help="For a job with no snapshot: where its source is now.")]
+Origin = Annotated[
+    Path | None, Option("--source", help="Where the job's Parquet snapshot or, with none, its source is now.")
+]
 Threads = Annotated[int | None, Option(help="The most threads to use.", show_default="all cores")]
+Engine = Annotated[str | None, Option(metavar="embedded|spark", help="Where to count.", show_default="embedded")]
+Master = Annotated[str | None, Option(metavar="URL", help="The Spark master.")]
 
 LEDGER = Path("audits.duckdb")
 
@@ -35,8 +39,8 @@ def names(text: str | None) -> list[str] | None:
     return None if text is None else next(csv.reader([text], skipinitialspace=True), [])
 
 
-def _running(threads: Threads = None) -> Options:
-    return {"threads": threads}
+def _running(threads: Threads = None, engine: Engine = None, master: Master = None) -> Options:
+    return dict(locals())
 
 
 Running = Annotated[Options, _running]
@@ -92,6 +96,7 @@ def _ordering(
         str, Option(metavar="error|reuse", help="Reuse a job with the same data and options.")
     ] = "error",
     snapshot: Annotated[bool, Option(help="Keep what was sent. Without it, verifying reads the source again.")] = True,
+    snapshot_dir: Annotated[Path | None, Option(help="Keep the snapshot here as Parquet, not in the ledger.")] = None,
     db: Db = LEDGER,
 ) -> Options:
     if not dry_run and (job is None or output is None):

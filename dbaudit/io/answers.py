@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit.errors import InputError
-from dbaudit.io import columns, delimited, files, lists, sources
+from dbaudit.io import columns, delimited, files, lists, sources, untrusted
 
 _ITEMS = ("items", "itemsets", "itemset")
 _ANTECEDENT = ("antecedent", "antecedents", "lhs")
@@ -99,13 +99,14 @@ def read(
     con: sources.Connection | None,
     rules: bool,
     known: Callable[[], Container[str]],
+    room: untrusted.Room,
 ) -> Answer:
     """`known` gives the items that the data has, which settle how an unquoted list is split."""
     path = sources.path_of(source, con)
-    if path and not table and files.is_text(files.parts(path)[0]):
-        given = _from_text(path, rules)
+    if path and not table and files.is_text(untrusted.parts(path)[0]):
+        given = untrusted.confined(_from_text, path, (rules,), room)
     else:
-        given = sources.read(source, table, con, ["antecedent", "consequent"] if rules else ["items"])
+        given = untrusted.read(source, table, con, ["antecedent", "consequent"] if rules else ["items"], room)
 
     if rules and not columns.find(given, *_ANTECEDENT) and (joined := columns.find(given, "rules")):
         halves = pc.extract_regex(columns.plain(given[joined]), r"(?s)^(?P<lhs>\{.*\}) => (?P<rhs>\{.*\})$")

@@ -1,7 +1,9 @@
 """Tables in DuckDB and SQLite."""
 
 import os
+import re
 import sqlite3
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -10,10 +12,11 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from dbaudit import macros
-from dbaudit.errors import InputError
+from dbaudit import macros, threads
+from dbaudit.errors import InputError, UnfinishedError
 
 MIXED = b"dbaudit.mixed"  # in a field's metadata: the types that its SQLite column mixes
+PATIENCE = 30.0  # seconds to wait for a file that another process holds
 SQLITE_EXTENSIONS = (".sqlite", ".sqlite3")
 
 Pick = Callable[[list[str]], list[str]]  # from a table's column names to those that are needed
@@ -71,6 +74,34 @@ def read_table(con: _Connection, name: str | None, pick: Pick = list) -> pa.Tabl
         return _fetch(con, f"SELECT {', '.join(map(macros.quote, names))} FROM {table}")
 
 
+def _require_stored(con: _Connection, name: str | None) -> None:
+    """Refuse a file in which reading that table, or with no name any table, would run the file's own SQL."""
+    if isinstance(con, sqlite3.Connection):
+        computed = con.execute(
+            "SELECT t.name FROM pragma_table_list t WHERE CASE WHEN t.type IN ('view', 'virtual') THEN true"
+            " ELSE EXISTS (SELECT 1 FROM pragma_table_xinfo(t.name) WHERE hidden = 2) END"
+        ).fetchall()
+    else:
+        computed = con.execute(
+            "SELECT view_name FROM duckdb_views() WHERE NOT internal"
+            " UNION SELECT table_name FROM duckdb_tables() WHERE sql LIKE '%GENERATED ALWAYS%'"
+        ).fetchall()
+    for (found,) in computed:
+        if name is None or f".{name}".lower().endswith(f".{found}".lower()):
+            raise InputError(f"{found!r} is a view or has computed columns, and an answer must be a plain table")
+
+
+def read_foreign(path: Path, name: str | None) -> pa.Table:
+    """A plain table of somebody else's file. A DuckDB one is only attached, so its macros shadow no function."""
+    lite = engine_of(path) == "sqlite"
+    with connected(path, read_only=True) if lite else duckdb.connect(config=macros.OFFLINE | {"threads": 1}) as con:
+        with macros.translated():
+            if not lite:
+                con.execute(f"ATTACH {macros.literal(path)} AS answer (READ_ONLY); SET enable_external_access = false")
+            _require_stored(con, name)
+        return read_table(con, name)
+
+
 def _fetch(con: _Connection, query: str) -> pa.Table:
     if isinstance(con, sqlite3.Connection):
         return from_cursor(con.execute(query))
@@ -126,10 +157,13 @@ def in_transaction(con: _Connection) -> bool:
 @contextmanager
 def transaction(con: _Connection) -> Iterator[None]:
     """All or nothing: within the caller's transaction if there is one, else in one of our own."""
-    if isinstance(con, sqlite3.Connection):
+    lite = isinstance(con, sqlite3.Connection)
+    if not in_transaction(con):  # SQLite waits for another writer only if the lock is asked for at the start
+        begin, commit, rollback = ["BEGIN IMMEDIATE" if lite else "BEGIN"], ["COMMIT"], ["ROLLBACK"]
+    elif lite:
         begin, commit, rollback = ["SAVEPOINT dbaudit"], ["RELEASE dbaudit"], ["ROLLBACK TO dbaudit", "RELEASE dbaudit"]
     else:
-        begin, commit, rollback = ([], [], []) if in_transaction(con) else (["BEGIN"], ["COMMIT"], ["ROLLBACK"])
+        begin, commit, rollback = [], [], []
     for statement in begin:
         con.execute(statement)
     try:
@@ -141,6 +175,21 @@ def transaction(con: _Connection) -> Iterator[None]:
         raise
     for statement in commit:
         con.execute(statement)
+
+
+def _when_free(path: Path, read_only: bool, config: dict[str, Any]) -> duckdb.DuckDBPyConnection:
+    """DuckDB lets one process write to a file, and does not wait for its turn."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            return duckdb.connect(path, read_only=read_only, config=config)
+        except duckdb.IOException as error:
+            if "lock" not in str(error).lower():
+                raise
+            if time.monotonic() > deadline:
+                holder = "".join(f" (PID {pid})" for pid in re.findall(r"PID (\d+)", str(error)))
+                raise UnfinishedError(f"{path} is in use by another process{holder}; waited {PATIENCE:g} s") from error
+            time.sleep(0.05)
 
 
 @contextmanager
@@ -155,10 +204,10 @@ def connected(path: Path, *, read_only: bool = False) -> Iterator[_Connection]:
     con: _Connection
     with macros.translated(str(path)):
         if engine == "sqlite":
-            con = sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True, timeout=30)
-        else:  # a file that is only read may come from the provider, and its views must not reach other files
+            con = sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True, timeout=PATIENCE)
+        else:  # the views of a file that is only read must not reach other files
             config = macros.OFFLINE | {"enable_external_access": False} if read_only else {}
-            con = duckdb.connect(path, read_only=mode == "ro", config=config)
+            con = _when_free(path, mode == "ro", config | {"threads": threads.count()} if read_only else config)
             con.execute("SET enable_progress_bar = false")
     with closing(con), macros.translated():
         yield con

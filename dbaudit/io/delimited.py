@@ -14,6 +14,7 @@ import pyarrow.csv
 from dbaudit.errors import InputError
 
 SEPARATOR = b"dbaudit.separator"  # in the schema's metadata; marks a table whose types are still to be read
+MOST_COLUMNS = 10_000
 
 # A spreadsheet runs a cell that starts like this. We write it behind an apostrophe, and take that off on reading.
 _FORMULA = r"'*(?:[=@\t\r]|[+-].*[^0-9.eE+-])"
@@ -93,6 +94,8 @@ def _completed(body: str, separator: str, width: int) -> str:
 
 def parse(content: str, expect: Sequence[str] = ()) -> pa.Table:
     separator, start, names = _header(content, expect)
+    if len(names) > MOST_COLUMNS:
+        raise InputError(f"there are {len(names):,} columns, and the limit is {MOST_COLUMNS:,}")
     body = _completed(content[start:], separator, len(names))
     if separator != "\t" and f'{separator} "' in body[: 1 << 16]:
         body = re.sub(rf'("(?:[^"]|"")*")|(?<={re.escape(separator)}) +(?=")', r"\1", body)

@@ -15,7 +15,13 @@ from dbaudit import threads
 from dbaudit.errors import InputError
 from dbaudit.io import databases, delimited
 
-_COMPRESSED = (".gz", ".bz2", ".zst")
+PARQUET = (".parquet", ".pq")
+
+_COMPRESSED = (".gz", ".bz2", ".lz4", ".zst")
+
+
+def is_compressed(path: Path) -> bool:
+    return path.suffix.lower() in _COMPRESSED
 
 
 def extension(path: Path) -> str:
@@ -76,14 +82,8 @@ def text(path: Path) -> str:
 
 def is_text(path: Path) -> bool:
     with reading(path):
-        return extension(path) not in (
-            ".parquet",
-            ".pq",
-            ".json",
-            ".jsonl",
-            ".ndjson",
-            ".xlsx",
-        ) and not databases.engine_of(path)
+        others = (*PARQUET, ".json", ".jsonl", ".ndjson", ".xlsx")
+        return extension(path) not in others and not databases.engine_of(path)
 
 
 def _sheet(path: Path, name: str | None) -> str:
@@ -140,7 +140,7 @@ def _read_part(path: Path, table: str | None, expect: Sequence[str], pick: datab
             raise InputError(f"a table name ({table!r}) goes only with a DuckDB, SQLite or xlsx file")
         if plain:
             return delimited.parse(text(path), expect)
-        if extension(path) in (".parquet", ".pq"):
+        if extension(path) in PARQUET:
             with pq.ParquetFile(path) as parquet:
                 names = parquet.schema_arrow.names
                 wanted = None if (picked := pick(names)) == names else picked

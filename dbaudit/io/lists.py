@@ -6,13 +6,14 @@ import io
 import json
 import re
 from collections.abc import Container
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit.errors import InputError
-from dbaudit.io import columns
+from dbaudit.io import columns, files
 from dbaudit.io.delimited import unescaped
 
 _WRAPPED = re.compile(r"(?:frozenset|set|array|WrappedArray|ArraySeq|List)\((.*?)(?:, dtype=[^()]*)?\)", re.DOTALL)
@@ -49,6 +50,13 @@ def split_words(lines: pa.Array) -> pa.LargeListArray:
 
 def lines_of(content: str) -> pa.Array:
     return pc.list_flatten(pc.split_pattern(pa.array([content.rstrip()], pa.large_string()), "\n"))
+
+
+def read_fimi(path: Path) -> pa.Table:
+    """A job's data.dat, in which every line is a basket, even an empty one at the end."""
+    with files.reading(path):
+        lines = pc.list_flatten(pc.split_pattern(pa.array([files.text(path)], pa.large_string()), "\n"))[:-1]
+    return pa.table({"items": typed(split_words(lines))})
 
 
 def separator_of(content: str) -> str:

@@ -6,7 +6,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -49,20 +49,41 @@ def require_writable(path: Path, force: bool, inputs: Iterable[Path], formats: t
 
 
 @contextmanager
-def aside(path: Path, *, replace: bool = False, private: bool = False) -> Iterator[Path]:
-    """A place to write, in a private folder beside `path`. What is there takes that name if the block succeeds."""
-    require_parent(path)
+def writing(path: Path) -> Iterator[None]:
     try:
-        with tempfile.TemporaryDirectory(prefix=".dbaudit-", dir=path.absolute().parent) as folder:
-            draft = Path(folder) / (path.name or "draft")
-            yield draft
-            if private:
-                draft.chmod(0o600)
-            if replace or not path.exists():
-                draft.replace(path.absolute())
+        yield
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else error
         raise UnfinishedError(f"cannot write {path}: {reason}") from error
+
+
+def _flush(path: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def aside(path: Path, *, replace: bool = False, private: bool = False) -> Iterator[Path]:
+    """A place to write, in a private folder beside `path`. If the block succeeds, what is there is flushed to the disk
+    and takes that name. Without `replace`, a file that has appeared meanwhile stays."""
+    require_parent(path)
+    with writing(path), tempfile.TemporaryDirectory(prefix=".dbaudit-", dir=path.absolute().parent) as folder:
+        draft = Path(folder) / (path.name or "draft")
+        yield draft
+        if private:
+            draft.chmod(0o600)
+        for written in (*draft.rglob("*"), draft):
+            _flush(written)
+        if replace:
+            draft.replace(path.absolute())
+        else:
+            with suppress(FileExistsError):
+                path.hardlink_to(draft)
+        _flush(path.absolute().parent)
 
 
 def records(table: pa.Table) -> list[dict[str, Any]]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import duckdb
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 from dbaudit import macros
 from dbaudit.arrays import Bools, Ints
 from dbaudit.calls import Running
-from dbaudit.errors import InputError
+from dbaudit.errors import InputError, NoRows
 from dbaudit.io import columns, databases, files, sources
 
 Names = Sequence[str] | str
@@ -80,15 +81,17 @@ class Selection:
             with databases.connected(path, read_only=True) as con:
                 return self._filtered(databases.select(con, self.query))
 
-        def pick(names: list[str]) -> list[str]:
-            wanted, present = ({name.strip().lower() for name in some} for some in (needed or (), names))
-            if needed is None or self.query or not wanted <= present or len(present) < len(names):
-                return names
-            wanted |= {name.lower() for name in self.labels}
-            used = named(names, [self.where or "", *expressions])
-            return [name for name in names if name.strip().lower() in wanted or name in used] or names
-
+        pick = partial(self.pick, needed=needed, expressions=expressions)
         return self.narrow(sources.read(source, self.table, self.con, () if self.query else expect, pick))
+
+    def pick(self, names: list[str], needed: Sequence[str] | None, expressions: Sequence[str]) -> list[str]:
+        """Of a source's columns, those to read."""
+        wanted, present = ({name.strip().lower() for name in some} for some in (needed or (), names))
+        if needed is None or self.query or not wanted <= present or len(present) < len(names):
+            return names
+        wanted |= {name.lower() for name in self.labels}
+        used = named(names, [self.where or "", *expressions])
+        return [name for name in names if name.strip().lower() in wanted or name in used] or names
 
     def narrow(self, table: pa.Table) -> Rows:
         if self.query:
@@ -101,7 +104,7 @@ class Selection:
             return Rows(table)
         rows = Rows(table).only(self.holds(table, self.where, "--where"))
         if not rows.table.num_rows:
-            raise InputError(f"--where keeps none of the {table.num_rows:,} rows")
+            raise NoRows(f"--where keeps none of the {table.num_rows:,} rows")
         return rows
 
     def holds(self, table: pa.Table, condition: str, option: str) -> Bools:

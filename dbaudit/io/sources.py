@@ -42,6 +42,8 @@ def read(
     if isinstance(source, str) and con is not None:
         return databases.read_table(con, source, pick)
     try:
+        if type(source).__module__.startswith("pyspark."):
+            return source.toArrow()
         if isinstance(source, duckdb.DuckDBPyRelation):
             with macros.translated():
                 return source.to_arrow_table()

@@ -4,10 +4,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from dbaudit.itemsets import mining
-from dbaudit.ledger.folders import whole_number
+from dbaudit.io.sources import Source
+from dbaudit.itemsets import baskets, mining
+from dbaudit.itemsets.goals import Goal
+from dbaudit.ledger import folders
 
 
-def answer(request: dict[str, Any], sent: pa.Table) -> pa.Table:
+def answer(request: dict[str, Any], sent: Source) -> pa.Table:
     """Every frequent itemset, with its count."""
-    return mining.mine(sent, min_count=whole_number(request, "min_count"), item="items").select(["items", "count"])
+    goal, data = Goal(min_count=folders.whole_number(request, "min_count")), baskets.read(sent, {"item": "items"})
+    folders.require_rows(request, data.size)
+    return mining.as_table(goal.search(data), data).select(["items", "count"])

@@ -1,13 +1,13 @@
 """Baskets as sets of item codes."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import macros, threads
+from dbaudit import calls, macros, threads
 from dbaudit.arrays import Bools, Int32s, Ints
 from dbaudit.errors import InputError
 from dbaudit.io import columns, sources
@@ -71,9 +71,19 @@ class Baskets:
     def digest(self) -> str:
         return digest_of(sums(self.sets), self)
 
+    def recoded(self, names: pa.Array) -> "Baskets":
+        """In other codes, without the items that have none."""
+        tidied, counts = sets.tidy(self.sets, _codes(self.names, names), len(names))
+        return Baskets(tidied, names, counts)
+
     def with_sets(self, some: Sets) -> "Baskets":
         """Other baskets in the same codes."""
         return Baskets(some, self.names, np.bincount(some.items, minlength=len(self.names)), self.labels)
+
+
+def _codes(items: pa.Array, names: pa.Array) -> Int32s:
+    """The code of each item or -1, and one more -1."""
+    return np.append(pc.index_in(items, names).fill_null(-1), -1).astype(np.int32)
 
 
 def picks(size: int, every: int) -> Ints:
@@ -82,13 +92,11 @@ def picks(size: int, every: int) -> Ints:
 
 def sums(coded: Sets) -> list[int]:
     """dbaudit_digest of some baskets, whatever the order within each."""
-    with macros.stage(coded=pa.table({"items": as_chunks(sets.in_order(coded))})) as stage:
-        return stage.sums("coded")
+    return macros.sums(pa.table({"items": as_chunks(sets.in_order(coded))}))
 
 
 def digest_of(basket_sums: list[int], data: Counted) -> str:
-    with macros.stage(names=names_table(data), labels=data.labels or labels.NONE) as stage:
-        return macros.digest_of([basket_sums, stage.sums("names"), stage.sums("labels")])
+    return macros.digest_of([basket_sums, macros.sums(names_table(data)), macros.sums(data.labels or labels.NONE)])
 
 
 def names_table(data: Counted) -> pa.Table:
@@ -116,11 +124,10 @@ def encode(form: Form, names: pa.Array | None = None, kept: Bools | None = None)
         raise InputError(f"the source has {len(places):,} items in all, and the limit is {_MOST_ENTRIES:,}")
     if names is None:
         names = distinct.filter(~forms.is_ignored(distinct, form.ignored)).sort()
-    recode = np.append(pc.index_in(distinct, names).fill_null(-1), -1).astype(np.int32)
     if kept is not None:
         places[~kept] = len(distinct)
     raw = sets.grouped(form.owners, places, 0) if form.kind == "long" else Sets(sets.starts_of(form.lengths()), places)
-    tidied, counts = sets.tidy(raw, recode, len(names))
+    tidied, counts = sets.tidy(raw, _codes(distinct, names), len(names))
     return Baskets(tidied, names, counts, labels.of(form.table, form.item, form.label) if form.label else None)
 
 
@@ -129,6 +136,8 @@ def of_lists(column: pa.Array | pa.ChunkedArray, names: pa.Array | None = None) 
 
 
 def read(source: sources.Source, reading: forms.Reading) -> Counted:
+    if calls.on_spark(source):
+        return cast(Counted, calls.spark("baskets").read(source, reading))
     return encode(forms.read(source, reading))
 
 

@@ -26,6 +26,8 @@ def check(
 ) -> Report:
     """Audit `answer` as the frequent itemsets of `source`, with certainty. Raises AnswerRejected if it is wrong."""
     goal, data = Goal(min_support, min_count, kind, max_length, limit), baskets.read(source, reading)
-    given = judging.read_answer(data, answer, answer_table, reading.get("con"), False, support_as, item_ids)
+    given = judging.read_answer(
+        data, answer, answer_table, reading.get("con"), False, lambda: goal.size(data), support_as, item_ids
+    )
     case = judging.Case(data, goal, given)
     return judging.report(case, "itemsets", judging.judge_itemsets(case)[0]).or_raise()

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit.arrays import Bools, Int32s
-from dbaudit.errors import InputError, require_choice
+from dbaudit.errors import InputError, NoRows, require_choice
 from dbaudit.io import columns, files, lists, sources
 from dbaudit.io.selection import Names, Rows, Selecting, Selection
 
@@ -109,24 +109,22 @@ def heeded(form: Form, names: pa.Array) -> Bools:
 
 def read(source: sources.Source, reading: Reading, keep: Sequence[str] = (), conditions: Sequence[str] = ()) -> Form:
     """The form has the columns `keep` too, and can tell which rows meet the `conditions`."""
-    basket, item, label = columns.listed(reading.get("basket")), reading.get("item"), reading.get("label")
-    chosen = selection_of(reading)
+    chosen, item = selection_of(reading), reading.get("item")
     path, kind = sources.path_of(source, chosen.con), reading.get("format")
     if kind is not None:
         require_choice("--format", kind, ("baskets", "fimi"))
         if path is None:
             raise InputError("--format is for text files")
     if path and (kind := kind or ("fimi" if files.extension(files.parts(path)[0]) == ".dat" else None)):
-        rows, basket, item = chosen.narrow(_lines(path, kind, reading.get("blank_lines"))), [], "items"
+        rows, reading = chosen.narrow(_lines(path, kind, reading.get("blank_lines"))), reading | {"item": "items"}
     else:
-        needed = [*(basket or ["basket"]), item or "item", *columns.listed(label), *keep]
         try:
-            rows = chosen.read(source, [item or "item", item or "items"], needed, conditions)
+            rows = chosen.read(source, [item or "item", item or "items"], [*needed_by(reading), *keep], conditions)
         except InputError as error:
-            if path and not (basket or item) and "header" in str(error):
+            if path and not (reading.get("basket") or item) and "header" in str(error):
                 raise InputError(f"{error}. If the file has one basket a line, give --format baskets") from error
             raise
-    form = of_rows(rows, basket, item, label)
+    form = of_rows(rows, reading)
     context = chosen.typed(rows.table, conditions).append_column("dbaudit row", [pa.nulls(len(rows.table))])
     form = replace(form, untyped=columns.untyped(rows.table))
     return replace(form, kind=kind or form.kind, ignored=ignored_by(reading), context=context if conditions else None)
@@ -134,6 +132,10 @@ def read(source: sources.Source, reading: Reading, keep: Sequence[str] = (), con
 
 def selection_of(reading: Reading) -> Selection:
     return Selection.of([*columns.listed(reading.get("basket") or "basket"), reading.get("item") or "item"], reading)
+
+
+def needed_by(reading: Reading) -> list[str]:
+    return [*selection_of(reading).labels, *columns.listed(reading.get("label"))]
 
 
 def ignored_by(reading: Reading) -> list[str]:
@@ -169,11 +171,16 @@ def _require_filled(rows: Rows, column: pa.ChunkedArray, name: str) -> None:
         raise InputError(f"column {name!r} is NULL in row {rows.line(at)}; fill it, or leave it out with --where")
 
 
-def of_rows(rows: Rows, basket: Sequence[str], item: str | None, label: str | None) -> Form:
-    data = rows.table
+def of_rows(rows: Rows, reading: Reading) -> Form:
+    data, basket, item, label = (
+        rows.table,
+        columns.listed(reading.get("basket")),
+        reading.get("item"),
+        reading.get("label"),
+    )
     item = columns.require(data, item or columns.find(data, "item", "items") or "item", _ADVICE)
     if not data.num_rows:
-        raise InputError("the source has no baskets")
+        raise NoRows("the source has no baskets")
     found = [name for given in basket or ["basket"] if (name := columns.find(data, given))]
     listed = columns.is_text(data[item].type) and str(data[item][0].as_py()).lstrip().startswith("[")
     if lists.is_list(data[item].type) or (listed and (not found or item.lower() == "items")):

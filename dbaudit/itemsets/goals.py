@@ -41,6 +41,9 @@ class Goal:
         length = self.max_length and int(self.max_length)
         return baskets.search(miner.Wanted(self.count(baskets.size), self.kind, length, int(self.limit)), claimed)
 
+    def size(self, baskets: Counted) -> int:
+        return found.size if (found := self.attempt(baskets)) else self.limit
+
     def search(self, baskets: Counted, condensable: bool = False) -> miner.Found:
         if (found := self.attempt(baskets)) is None:
             raise self.refusal(condensable)

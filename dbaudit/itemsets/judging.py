@@ -1,5 +1,6 @@
 """Judging an answer against the baskets: what `check` and `verify` share, for itemsets and rules."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from dbaudit import macros
 from dbaudit.arrays import Int32s, Ints
 from dbaudit.errors import InputError, require_choice
-from dbaudit.io import answers, columns, sources
+from dbaudit.io import answers, columns, sources, untrusted
 from dbaudit.io.answers import Answer
 from dbaudit.itemsets import baskets
 from dbaudit.itemsets.baskets import Counted
@@ -40,20 +41,29 @@ def read_answer(
     table: str | None,
     con: sources.Connection | None,
     rules: bool,
+    size: Callable[[], int],
     support_as: str | None,
     item_ids: sources.Source | None = None,
 ) -> Answer:
-    """The answer in the data's own spelling. What could be a misunderstanding is an error, not an accusation."""
+    """The answer in the data's own spelling. What could be a misunderstanding is an error, not an accusation.
+
+    `size` gives the number of rows in the right answer, which sets the limit on a large file.
+    """
 
     def spellings() -> pa.Array:
         return data.names.cast(pa.string())
 
-    answer = answers.read(source, table, con, rules, lambda: set(pc.utf8_trim_whitespace(spellings()).to_pylist()))
+    def room() -> int:
+        return size() * (256 + 32 * (pc.max(pc.binary_length(spellings())).as_py() or 0))
+
+    answer = answers.read(
+        source, table, con, rules, lambda: set(pc.utf8_trim_whitespace(spellings()).to_pylist()), room
+    )
     if support_as is not None:
         require_choice("--support-as", support_as, ("count", "fraction", "percent"))
         answer = replace(answer, unit=support_as)
     if item_ids is not None:
-        key = sources.read(item_ids, None, con, ["id", "item"])
+        key = untrusted.read(item_ids, None, con, ["id", "item"], lambda: 1024 * len(data.names))
         ids, items = (key[columns.require(key, name, " in --item-ids")].combine_chunks() for name in ("id", "item"))
         answer = answer.renamed(ids, items)
     if not columns.is_text(data.names.type):

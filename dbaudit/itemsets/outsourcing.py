@@ -1,6 +1,5 @@
 """`itemsets outsource`: the steps of sql/itemset_jobs.sql and sql/masking.sql, on baskets already coded."""
 
-import os
 from functools import partial
 from typing import Any, Unpack
 
@@ -12,18 +11,19 @@ from dbaudit.errors import require_choice
 from dbaudit.io.sources import Source
 from dbaudit.itemsets import attacks, baskets, forms, labels, snapshots, udfs
 from dbaudit.itemsets.goals import Goal
-from dbaudit.ledger import folders
 from dbaudit.ledger.job import Job, fresh_key
-from dbaudit.ledger.release import Order
+from dbaudit.ledger.release import Order, Ordering
 from dbaudit.thresholds import positive
+
+
+class Options(forms.Reading, Ordering, total=False):
+    pass
 
 
 @calls.public
 def outsource(
     source: Source,
     *,
-    job: str | None = None,
-    output: str | os.PathLike[str] | None = None,
     min_support: thresholds.Share | None = None,
     min_count: int | None = None,
     scheme: str = "padded",
@@ -32,12 +32,7 @@ def outsource(
     fakes: int = 10,
     extra: float = 0.5,
     max_growth: float = 20,
-    data_format: str = "parquet",
-    snapshot: bool = True,
-    if_exists: str = "error",
-    dry_run: bool = False,
-    db: str | os.PathLike[str] | None = None,
-    **reading: Unpack[forms.Reading],
+    **options: Unpack[Options],
 ) -> dict[str, Any]:
     """Record a job in the ledger, write its folder of masked baskets to `output`, and return a summary.
 
@@ -46,26 +41,30 @@ def outsource(
     """
     goal = Goal(min_support, min_count)
     require_choice("--scheme", scheme, list(attacks.WARNINGS))
-    require_choice("--data-format", data_format, list(folders.DATA))
     settings = {"scheme": scheme, "k": positive(k, "--k"), "shared": positive(shared, "--shared"), "fakes": int(fakes)}
-    settings |= {"extra": float(extra), "max_growth": float(max_growth), "data_format": data_format}
-    order = Order.place("itemsets", job, output, db, if_exists, dry_run, snapshot, source, reading)
+    settings |= {"extra": float(extra), "max_growth": float(max_growth)}
+    order = Order.place("itemsets", source, options)
+    settings |= {"data_format": order.data_format}
 
-    data = baskets.read(source, reading)
+    data = baskets.read(source, options)
     identity = order.identify(data.digest(), settings | {"min_count": goal.count(data.size)})
     if order.earlier:
         return summary(order.earlier) | order.reuse(partial(snapshots.restore, source=source, con=order.con))
     planned, items = _plan(order.name, data, goal, settings)
-    planned = planned.with_facts(**identity, labelled=data.labels is not None)
-    assert isinstance(data, baskets.Baskets)
-    fake = snapshots.fakes(planned, items)
-    planned = planned.with_facts(**_growth(planned, items, data, fake))
-    held = snapshots.of_baskets(planned, items, data, fake)
+    planned = planned.with_facts(**identity, **_growth(planned, items, data), labelled=data.labels is not None)
+    held = snapshots.of_baskets(planned, items, data)
     del data  # a large source need not stay in memory while the job is written
-    planned = snapshots.measured(planned, held).with_facts(sent_digest=None if snapshot else held.digest())
-    stored = {"dbaudit_items": items, "dbaudit_baskets": held.stored() if snapshot else fake}
+    planned, stored = snapshots.measured(planned, held), {"dbaudit_items": items}
+    if order.in_ledger:
+        stored["dbaudit_baskets"] = held.stored()
+    elif order.origin:
+        rows = held.stored()
+        planned, stored["dbaudit_baskets"] = (
+            planned.with_facts(sent_digest=snapshots.digest(rows)),
+            rows.filter(rows["fake"]),
+        )
     told = summary(planned) | order.release(planned, held, stored)
-    return told | {"exposure": attacks.measure(planned, held) | {"job": None}} if dry_run and len(items) else told
+    return told | {"exposure": attacks.measure(planned, held) | {"job": None}} if order.dry_run and len(items) else told
 
 
 def _plan(name: str, data: baskets.Counted, goal: Goal, settings: dict[str, Any]) -> tuple[Job, pa.Table]:
@@ -80,13 +79,13 @@ def _plan(name: str, data: baskets.Counted, goal: Goal, settings: dict[str, Any]
         return job, stage.fetch(macros.call("dbaudit_map_names", name, "names", "labels"))
 
 
-def _growth(job: Job, items: pa.Table, data: baskets.Counted, fake: pa.Table) -> dict[str, Any]:
+def _growth(job: Job, items: pa.Table, data: baskets.Counted) -> dict[str, Any]:
     """dbaudit_growth, before the whole source is masked."""
     with udfs.stage(**job.tables()) as stage:
         every = stage.one(f"SELECT dbaudit_thinning({job.spec['min_count']}) AS every")["every"]
         plain = data.sample(every)
         real = snapshots.masked(job, items, plain, np.arange(plain.size))
-        masked = pa.concat_tables([real, fake.take(baskets.picks(len(fake), every)).cast(real.schema)])
+        masked = pa.concat_tables([real, snapshots.fakes(job, items, 0, every).cast(real.schema)])
         stage.put(plain=pa.table({"items": baskets.as_lists(plain)}), masked=masked)
         return stage.one(macros.call("dbaudit_growth", job.name, "plain", "masked"))
 

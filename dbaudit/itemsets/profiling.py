@@ -21,6 +21,7 @@ SIZE = pa.struct({"min_support": pa.float64(), "min_count": pa.int64(), "itemset
 @calls.public
 def profile(source: Source, **reading: Unpack[forms.Reading]) -> dict[str, Any]:
     """Statistics of the baskets and items, their oddities, and under `sizes` the itemsets to expect by threshold."""
+    calls.require_embedded(source, "profile")
     form = forms.read(source, reading)
     data, ids = baskets.encode(form), form.ids()
     entries = np.bincount(form.owners[forms.heeded(form, data.names)], minlength=data.size)

@@ -1,14 +1,14 @@
 """An itemset job's baskets: masking the source, and getting them back to audit an answer."""
 
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 import pyarrow as pa
 
-from dbaudit import macros
+from dbaudit import calls, macros
 from dbaudit.arrays import Ints
-from dbaudit.io import sources
+from dbaudit.io import files, outputs, sources
 from dbaudit.itemsets import baskets, forms
 from dbaudit.itemsets.baskets import Baskets, Counted
 from dbaudit.itemsets.kernels import sets
@@ -23,7 +23,7 @@ class Snapshot(folders.Parcel, Protocol):
     items: pa.Table  # the job's rows of dbaudit_items
 
     def stored(self) -> pa.Table:
-        """The rows of dbaudit_baskets that the ledger is to hold."""
+        """All the rows of dbaudit_baskets, for a ledger that is to hold them."""
 
     def totals(self) -> tuple[int, int]:
         """How many baskets there are, and tokens in them."""
@@ -40,41 +40,56 @@ class InMemory:
         return self.rows
 
     def totals(self) -> tuple[int, int]:
-        return self.rows.num_rows, sum(len(chunk.flatten()) for chunk in self.rows["items"].chunks)
+        return totals(self.rows)
 
     def counted(self) -> tuple[Counted, Counted]:
         sent = baskets.of_lists(self.rows["items"])
         return sent, sent.with_sets(sent.sets.take(np.flatnonzero(self.rows["fake"])))
 
-    def digest(self) -> str:
-        with macros.stage(sent=self.rows.select(["items"])) as stage:
-            return macros.digest_of([stage.sums("sent")])
+    def keep(self, place: Path) -> None:
+        outputs.write(self.rows, place / "part-0.parquet")
 
     def head(self, job: Job, rows: int) -> pa.Table:
-        with macros.stage(dbaudit_baskets=self.rows, **job.tables()) as stage:
-            stage.assume_whole()
-            return stage.fetch(f"{macros.call('dbaudit_outbox', job.name)} LIMIT {rows}")
+        return head(job, self.rows, rows)
 
     def write(self, job: Job, path: Path) -> None:
-        with macros.stage(dbaudit_baskets=self.rows, **job.tables()) as stage:
-            stage.assume_whole()
-            folders.write_data(stage, job, macros.call("dbaudit_outbox", job.name), path)
+        write(job, self.rows, path)
+
+
+def totals(rows: pa.Table) -> tuple[int, int]:
+    return rows.num_rows, sum(len(chunk.flatten()) for chunk in rows["items"].chunks)
+
+
+def head(job: Job, rows: pa.Table, size: int) -> pa.Table:
+    with job.staged(dbaudit_baskets=rows) as stage:
+        return stage.fetch(f"{macros.call('dbaudit_outbox', job.name)} LIMIT {size}")
+
+
+def write(job: Job, rows: pa.Table, path: Path) -> None:
+    with job.staged(dbaudit_baskets=rows) as stage:
+        folders.write_data(stage, job, macros.call("dbaudit_outbox", job.name), path)
 
 
 def masked(job: Job, items: pa.Table, coded: Sets, nonces: Ints) -> pa.Table:
     """Rows of dbaudit_baskets for some real baskets."""
     given = pa.table({"nonce": nonces, "items": baskets.as_chunks(coded)})
-    with macros.stage(coded=given, dbaudit_items=items, **job.tables()) as stage:
+    with job.staged(coded=given, dbaudit_items=items) as stage:
         return stage.fetch(macros.call("dbaudit_mask_coded", job.name, "coded"))
 
 
 def fakes(job: Job, items: pa.Table, part: int = 0, parts: int = 1) -> pa.Table:
-    with macros.stage(dbaudit_items=items, **job.tables()) as stage:
+    with job.staged(dbaudit_items=items) as stage:
         return stage.fetch(macros.call("dbaudit_fake_baskets", job.name, part, parts))
 
 
-def of_baskets(job: Job, items: pa.Table, data: Baskets, fake: pa.Table) -> InMemory:
-    nonces = np.arange(data.size)
+def digest(rows: pa.Table) -> str:
+    return macros.digest_of([macros.sums(rows.select(["items"]))])
+
+
+def of_baskets(job: Job, items: pa.Table, data: Counted, fake: pa.Table | None = None) -> Snapshot:
+    if not isinstance(data, Baskets):
+        return cast(Snapshot, calls.spark("itemset_snapshots").of_baskets(job, items, data))
+    nonces, fake = np.arange(data.size), fakes(job, items) if fake is None else fake
     if job.rereads and job.spec["scheme"] == "one-to-n":  # its draws must not depend on the source's order
         with macros.stage(
             coded=pa.table({"line": nonces, "items": baskets.as_chunks(sets.in_order(data.sets))})
@@ -101,11 +116,15 @@ def measured(job: Job, snapshot: Snapshot) -> Job:
 def restore(job: Job, tables: dict[str, pa.Table], source: sources.Source, con: sources.Connection | None) -> Snapshot:
     """From the ledger's `tables`, which are used up, and from the source again if the job keeps no snapshot."""
     items, rows = tables.pop("dbaudit_items"), tables.pop("dbaudit_baskets")
+    if job.parquet and calls.on_spark(usually=job.spec["on_spark"]):
+        return cast(Snapshot, calls.spark("itemset_snapshots").restore(job, job.snapshot_at(source), items))
+    if job.parquet:
+        rows = files.read(job.snapshot_at(source))
     job.require_held(rows.num_rows + job.spec["baskets"] * job.rereads)
     if not job.rereads:
         return InMemory(items, rows)
     data = baskets.encode(forms.read(*job.origin(source, con)))
     job.require_unchanged(data.digest())
     held = of_baskets(job, items, data, rows)
-    job.require_unchanged(held.digest(), "sent_digest")
+    job.require_unchanged(digest(held.stored()), "sent_digest")
     return held

@@ -18,8 +18,9 @@ def verify(
 ) -> Report:
     """The result comes from the owner's own counts, so it is exact whatever the answer says."""
     sent, fakes = snapshot.counted()
-    given = judging.read_answer(sent, *answer, False, support_as)
-    case = judging.Case(sent, Goal(min_count=job.spec["min_count"]), given, job.name)
+    goal = Goal(min_count=job.spec["min_count"])
+    given = judging.read_answer(sent, *answer, False, lambda: goal.size(sent), support_as)
+    case = judging.Case(sent, goal, given, job.name)
     findings, found = judging.judge_itemsets(case)
     result: pa.Table | None = None
     if found:

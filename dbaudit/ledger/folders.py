@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from dbaudit import macros
+from dbaudit import calls, macros
 from dbaudit.errors import InputError
-from dbaudit.io import files, lists, outputs
+from dbaudit.io import lists, outputs, untrusted
 from dbaudit.ledger.job import Job
 
 FORMAT = 1
 DATA = {"parquet": "data.parquet", "csv": "data.csv", "fimi": "data.dat"}
 _LARGEST_REQUEST = 1 << 20
+_EXPANSION = 1000  # the most that the data may grow by on reading
 
 
 def is_free(path: Path) -> bool:
@@ -44,6 +44,9 @@ class Parcel(Protocol):
     def head(self, job: Job, rows: int) -> pa.Table: ...
 
     def write(self, job: Job, path: Path) -> None: ...
+
+    def keep(self, place: Path) -> None:
+        """Write the snapshot into a folder of Parquet files."""
 
 
 def write_data(stage: macros.Stage, job: Job, outbox: str, path: Path) -> None:
@@ -84,12 +87,12 @@ def belongs(job: Job, folder: Path) -> bool:
     return (folder / DATA[job.spec["data_format"]]).exists() and all(same)
 
 
-def read_request(folder: Path) -> tuple[dict[str, Any], Path]:
-    """The request and the place of the data, on the provider's side. A request cannot name a file."""
+def read(folder: Path) -> tuple[dict[str, Any], pa.Table | Path]:
+    """The request and the data, on the provider's side; for Spark, the data's place. A request cannot name a file."""
     path = folder / "request.json"
     if not path.is_file():
         raise InputError(f"{folder} is not a job folder: it has no request.json")
-    if path.stat().st_size > _LARGEST_REQUEST:
+    if untrusted.size_of(path, linked=False) > _LARGEST_REQUEST:
         raise InputError(f"{path} is larger than any request: the limit is 1 MiB")
     try:
         request = json.loads(path.read_bytes())
@@ -97,26 +100,19 @@ def read_request(folder: Path) -> tuple[dict[str, Any], Path]:
         raise InputError(f"{path} is not valid JSON: {error}") from error
     if not isinstance(request, dict) or request.get("format") != FORMAT:
         raise InputError(f"{path} is not a request of format {FORMAT}; a newer dbaudit may be needed")
-    return request, next(
-        (folder / name for name in DATA.values() if (folder / name).exists()), folder / DATA["parquet"]
-    )
-
-
-def require_rows(request: dict[str, Any], path: Path, rows: int) -> None:
-    if request.get("rows", rows) != rows:
-        raise InputError(f"{path.name} has {rows} rows, not the {str(request['rows'])[:20]} of its request")
-
-
-def read(folder: Path) -> tuple[dict[str, Any], pa.Table]:
-    request, path = read_request(folder)
+    path = next((folder / name for name in DATA.values() if (folder / name).exists()), folder / DATA["parquet"])
+    size = untrusted.size_of(path, linked=False)
+    if calls.on_spark():
+        return request, path
+    room = min(_EXPANSION * size, untrusted.memory() // 2)
     if path.name == DATA["fimi"]:
-        with files.reading(path):
-            lines = pc.list_flatten(pc.split_pattern(pa.array([files.text(path)], pa.large_string()), "\n"))[:-1]
-        data = pa.table({"items": lists.typed(lists.split_words(lines))})
-    else:
-        data = files.read(path, None, ["tag", "items"])
-    require_rows(request, path, data.num_rows)
-    return request, data
+        return request, untrusted.confined(lists.read_fimi, path, (), lambda: room)
+    return request, untrusted.read(path, None, None, ["tag", "items"], lambda: room)
+
+
+def require_rows(request: dict[str, Any], rows: int) -> None:
+    if request.get("rows", rows) != rows:
+        raise InputError(f"the data has {rows:,} rows, not the {str(request['rows'])[:20]} of its request")
 
 
 def whole_number(request: dict[str, Any], name: str) -> int:

@@ -1,7 +1,10 @@
 """One job of a ledger."""
 
 import json
+import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from dbaudit import macros
 from dbaudit.errors import InputError
 from dbaudit.io.sources import Connection, Source
 
@@ -48,6 +52,11 @@ class Job:
         return self.spec.get("origin") is not None
 
     @property
+    def parquet(self) -> Path | None:
+        """The folder that holds its snapshot, if the ledger does not."""
+        return Path(place) if (place := self.spec.get("parquet")) else None
+
+    @property
     def pruned(self) -> bool:
         return bool(self.spec.get("pruned"))
 
@@ -59,9 +68,16 @@ class Job:
         """The ledger as the macros need to see it, less the snapshot."""
         return {"dbaudit_ledger": fresh_key(), "dbaudit_jobs": self.row}
 
+    @contextmanager
+    def staged(self, **tables: pa.Table) -> Iterator[macros.Stage]:
+        """A stage for a job whose snapshot is known to be whole, and is given only as far as a step needs it."""
+        with macros.stage(**self.tables(), **tables) as stage:
+            stage.con.execute("CREATE OR REPLACE TEMP MACRO dbaudit_whole(job_name, planned, held, noun, step) AS true")
+            yield stage
+
     def facts(self) -> dict[str, Any]:
         created = self.row["created"][0].as_py().isoformat(" ", "seconds")
-        snapshot = "pruned" if self.pruned else "none" if self.rereads else self.spec.get("parquet", "ledger")
+        snapshot = "pruned" if self.pruned else "none" if self.rereads else str(self.parquet or "ledger")
         return {"job": self.name, "task": self.task, "created": created, "snapshot": snapshot}
 
     def require_held(self, rows: int | None = None) -> None:
@@ -70,6 +86,15 @@ class Job:
             raise InputError(f"job {self.name!r} was pruned: its verdicts are kept, and its snapshot is gone")
         if rows is not None and rows != self.spec.get("sent", rows):
             raise InputError(f"job {self.name!r} sent {self.spec['sent']:,} rows, and its snapshot has {rows:,}")
+
+    def snapshot_at(self, moved: Source) -> Path:
+        """`moved` may name the place of the Parquet snapshot, or of the folder that holds it."""
+        assert self.parquet
+        given = [Path(moved), Path(moved, self.parquet.name)] if isinstance(moved, str | os.PathLike) else []
+        for place in [*given, self.parquet]:
+            if place.name == self.parquet.name and place.is_dir():
+                return place
+        raise InputError(f"the snapshot of job {self.name!r} is not at {self.parquet}; give its place with --source")
 
     def origin(self, source: Source, con: Connection | None) -> tuple[Source, Any]:
         """The source, where it was unless it is given, and the options it was read with."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -105,14 +106,24 @@ class Ledger:
             self._con.execute(f"UPDATE dbaudit_jobs SET spec = {spec} WHERE name = {name}")
 
     def prune(self, job: Job) -> None:
-        with databases.transaction(self._con):
+        with self._removing(job):
             self._delete(job, *_SNAPSHOTS[job.task])
             self.update(job.with_facts(pruned=True))
 
     def drop(self, job: Job) -> None:
-        with databases.transaction(self._con):
+        with self._removing(job):
             self._delete(job, *_SNAPSHOTS[job.task], "dbaudit_verdicts")
             self._con.execute(f"DELETE FROM dbaudit_jobs WHERE name = {macros.literal(job.name)}")
+
+    @contextmanager
+    def _removing(self, job: Job) -> Iterator[None]:
+        """A transaction, after which any Parquet snapshot goes too."""
+        if job.parquet and self.in_transaction():
+            raise InputError(f"commit first: a rollback could not bring the files of job {job.name!r} back")
+        with databases.transaction(self._con):
+            yield
+        if job.parquet and job.parquet.exists():
+            shutil.rmtree(job.parquet)
 
     def _delete(self, job: Job, *tables: str) -> None:
         for table in tables:

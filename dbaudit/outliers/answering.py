@@ -17,6 +17,7 @@ def answer(request: dict[str, Any], sent: Source) -> pa.Table:
     if not isinstance(columns, list) or not all(isinstance(name, str) for name in columns):
         raise InputError("columns in request.json must be a list of names")
     cloud = clouds.read(sent, {"id": "tag", "columns": columns, "decimal": "."})
+    folders.require_rows(request, cloud.size)
     if not isinstance(d, int | float) or min_far > cloud.size:
         raise InputError("request.json needs a number d, and a min_far of at most the number of rows")
     counter = cloud.counter(goals.radius(d), min_far)

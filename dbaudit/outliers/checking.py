@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dbaudit import calls, macros, thresholds
 from dbaudit.arrays import Ints
-from dbaudit.io import columns, sources
+from dbaudit.io import columns, sources, untrusted
 from dbaudit.outliers import clouds, counting, points, proofs
 from dbaudit.outliers.goals import Goal
 from dbaudit.report.audit import Finding, Report, Scene
@@ -31,7 +31,8 @@ def check(
     """Audit `answer`, any table with the id column, as the outliers of `source`. Raises AnswerRejected if wrong."""
     goal, taken = Goal.of(d, p, neighbours), proofs.risk_of(level, risk, ("sampled", "exact"))
     cloud = clouds.read(source, reading)
-    listed = _listed(cloud, sources.read(answer, answer_table, reading.get("con"), cloud.layout.ids))
+    room = proofs.room(cloud.size, len(cloud.layout.names))
+    listed = _listed(cloud, untrusted.read(answer, answer_table, reading.get("con"), cloud.layout.ids, room))
 
     counter = cloud.counter(goal.d, goal.min_far(cloud.size))
     claimed = cloud.find(listed)

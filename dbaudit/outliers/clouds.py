@@ -1,13 +1,13 @@
 """A source of points, whichever engine holds it."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import macros
+from dbaudit import calls, macros
 from dbaudit.arrays import Ints
 from dbaudit.io import sources
 from dbaudit.ledger.job import Job
@@ -70,9 +70,7 @@ class InMemory:
         return matching(key, keys)
 
     def is_whole(self) -> bool:
-        values = self.data.values
-        pieces = np.array_split(values, values.size // (1 << 20) + 1)
-        return self.scaling.scale == "none" and all(np.all(piece == np.floor(piece)) for piece in pieces)
+        return self.scaling.scale == "none" and points.is_whole(self.data.values)
 
     def shares(self) -> dict[str, float]:
         return self.data.shares()
@@ -81,8 +79,7 @@ class InMemory:
         return self.data.digest()
 
     def facts(self) -> pa.Table:
-        with macros.stage(source=self.data.table) as stage:
-            return stage.fetch(macros.call("dbaudit_column_facts", "source", self.layout.columns))
+        return points.facts(self.data.table, self.layout.columns)
 
     def snapshot(self, job: Job, decoys: pa.Table) -> snapshots.Snapshot:
         return snapshots.of_points(job, self.data, decoys)
@@ -99,6 +96,8 @@ def matching(own: pa.ChunkedArray, keys: pa.ChunkedArray) -> Ints:
 
 
 def read(source: sources.Source, reading: points.Reading, *, job: bool = False, by_id: bool = False) -> Cloud:
+    if calls.on_spark(source):
+        return cast(Cloud, calls.spark("clouds").read(source, reading))
     return InMemory(points.read(source, reading, job=job, by_id=by_id))
 
 

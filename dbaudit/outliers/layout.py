@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dbaudit.errors import InputError
+from dbaudit.errors import InputError, NoRows
 from dbaudit.io import columns as io_columns
 from dbaudit.io import selection, sources
 from dbaudit.io.selection import Names, Rows, Selection
@@ -59,6 +59,15 @@ class Wishes:
         others = io_columns.listed(exclude), io_columns.listed(keep)
         return cls(ids, bool(id), chosen, *others, _features(features), Selection(ids, **selecting))
 
+    @property
+    def stored(self) -> list[str]:
+        """The columns to mine that are named, and are not features."""
+        return [name for name in self.columns or () if name not in self.features]
+
+    @property
+    def needed(self) -> list[str] | None:
+        return None if self.columns is None else [*self.ids, *self.stored, *self.keep, *self.exclude]
+
     def resolve(self, table: pa.Table) -> Layout:
         """The names as `table`, which has the features' columns too, spells them."""
         advice = "" if self.named_id else " to identify rows; give --id or --row-numbers"
@@ -99,15 +108,13 @@ def _features(given: Features | None) -> dict[str, str]:
 def read(source: sources.Source, wishes: Wishes) -> tuple[Rows, Layout]:
     """A table with just the layout's columns, typed."""
     chosen, expressions = wishes.selection, list(wishes.features.values())
-    stored = [name for name in wishes.columns or () if name not in wishes.features]
-    needed = None if wishes.columns is None else [*wishes.ids, *stored, *wishes.keep, *wishes.exclude]
-    rows = chosen.read(source, [*(wishes.ids or ["id"]), *stored], needed, expressions)
+    rows = chosen.read(source, [*(wishes.ids or ["id"]), *wishes.stored], wishes.needed, expressions)
     table = rows.table
     for name, values in zip(wishes.features, _evaluated(chosen, table, expressions), strict=True):
         table = table.drop_columns(io_columns.find(table, name) or []).append_column(name, values)
     layout = wishes.resolve(table)
     if not table.num_rows:
-        raise InputError("the table has no rows")
+        raise NoRows("the table has no rows")
 
     plain = [name for name in layout.columns if name not in wishes.features]
     typed = dict(zip(plain, io_columns.numbers(table, plain, chosen.decimal), strict=True))

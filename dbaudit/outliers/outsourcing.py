@@ -1,6 +1,5 @@
 """`outliers outsource`: the steps of sql/outlier_jobs.sql and sql/decoys.sql, with a kernel confirming the decoys."""
 
-import os
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any, Unpack
@@ -9,13 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from dbaudit import calls, macros, thresholds
-from dbaudit.errors import InputError, require_choice
+from dbaudit.errors import InputError
 from dbaudit.io.sources import Source
 from dbaudit.ledger.job import Job, fresh_key
-from dbaudit.ledger.release import Order
+from dbaudit.ledger.release import Order, Ordering
 from dbaudit.outliers import clouds, counting, points, proofs, snapshots
 from dbaudit.outliers.goals import Goal
 from dbaudit.outliers.scaling import Scaling
+
+
+class Options(points.Reading, Ordering, total=False):
+    pass
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,6 @@ class Settings:
     d: float
     confidence: float
     tolerance: float
-    data_format: str
 
 
 @calls.public
@@ -37,17 +39,10 @@ def outsource(
     d: float,
     p: thresholds.Share | None = None,
     neighbours: int | None = None,
-    job: str | None = None,
-    output: str | os.PathLike[str] | None = None,
     all_columns: bool = False,
     confidence: float = 0.99,
     tolerance: float = 0.01,
-    data_format: str = "parquet",
-    snapshot: bool = True,
-    if_exists: str = "error",
-    dry_run: bool = False,
-    db: str | os.PathLike[str] | None = None,
-    **reading: Unpack[points.Reading],
+    **options: Unpack[Options],
 ) -> dict[str, Any]:
     """Record a job in the ledger, write its folder to `output`, and return a summary.
 
@@ -61,39 +56,37 @@ def outsource(
         d=goal.d,
         confidence=float(thresholds.fraction(confidence, "--confidence")),
         tolerance=float(thresholds.fraction(tolerance, "--tolerance")),
-        data_format=data_format,
     )
-    require_choice("--data-format", data_format, ("parquet", "csv"))
-    if (reading.get("columns") is None) != all_columns:
+    if (options.get("columns") is None) != all_columns:
         raise InputError("the values leave unmasked, so choose them with either --columns or --all-columns")
-    order = Order.place("outliers", job, output, db, if_exists, dry_run, snapshot, source, reading)
+    order = Order.place("outliers", source, options)
 
-    cloud = clouds.read(source, reading, job=True, by_id=not snapshot)
+    cloud = clouds.read(source, options, job=True, by_id=bool(order.origin))
     preparation = {"scale": cloud.scaling.scale, "nulls": cloud.scaling.nulls}
     identity = order.identify(cloud.digest(), asdict(settings) | asdict(cloud.layout) | preparation)
     left_out = {"not_audited": points.id_list(cloud.dropped)}
     if order.earlier:
         return summary(order.earlier) | left_out | order.reuse(partial(snapshots.restore, source=source, con=order.con))
-    planned = _plan(order.name, settings, cloud).with_facts(**identity)
+    planned = _plan(order, settings, cloud).with_facts(**identity)
     decoys = _decoys(planned, cloud)
     kinds = decoys["kind"].to_pylist()
     planned = snapshots.with_decoys(planned, kinds.count("far"), kinds.count("near"))
     held = cloud.snapshot(planned, decoys)
     del cloud  # a large source need not stay in memory while the job is written
-    stored = {"dbaudit_rows": held.stored() if snapshot else decoys}
+    stored = {"dbaudit_rows": held.stored() if order.in_ledger else decoys}
     return summary(planned) | left_out | order.release(planned, held, stored)
 
 
-def _plan(name: str, settings: Settings, cloud: clouds.Cloud) -> Job:
+def _plan(order: Order, settings: Settings, cloud: clouds.Cloud) -> Job:
     with macros.stage(facts=cloud.facts(), scaling=cloud.scaling.as_table(), dbaudit_ledger=fresh_key()) as stage:
-        job = Job(stage.fetch(macros.call("dbaudit_plan_points", name, "facts", "scaling", **asdict(settings))))
+        arguments = asdict(settings) | {"data_format": order.data_format}
+        job = Job(stage.fetch(macros.call("dbaudit_plan_points", order.name, "facts", "scaling", **arguments)))
     return job.with_facts(dropped=cloud.dropped.num_rows, shares=cloud.shares())
 
 
 def _decoys(job: Job, cloud: clouds.Cloud) -> pa.Table:
     """Rows for dbaudit_rows. Of the real rows, the macros need only the seeds that they draw."""
-    with macros.stage(**job.tables()) as stage:
-        stage.assume_whole()
+    with job.staged() as stage:
         limits = stage.one(macros.call("dbaudit_decoy_limits", job.name))
         counter = cloud.counter(limits["d"], max(limits["floor"], 1))
         drawn = stage.fetch(macros.call("dbaudit_decoy_draws", job.name))

@@ -50,8 +50,7 @@ class Points:
         return len(self.values)
 
     def digest(self) -> str:
-        with macros.stage(source=self.table, dropped=self.dropped) as stage:
-            return macros.digest_of([stage.sums("source"), stage.sums("dropped")])
+        return macros.digest_of([macros.sums(self.table), macros.sums(self.dropped)])
 
     def shares(self) -> dict[str, float]:
         with macros.stage(points=pa.table({"vals": as_lists(self.values)})) as stage:
@@ -63,6 +62,15 @@ def shares_of(variances: pa.Table, names: list[str]) -> dict[str, float]:
     with macros.stage(variances=variances) as stage:
         shares = stage.fetch(macros.call("dbaudit_shares_of", "variances", names))
     return dict(zip(names, shares["share"].to_pylist(), strict=True))
+
+
+def facts(table: pa.Table, names: list[str]) -> pa.Table:
+    with macros.stage(source=table) as stage:
+        return stage.fetch(macros.call("dbaudit_column_facts", "source", names))
+
+
+def is_whole(values: Floats) -> bool:
+    return all(np.all(piece == np.floor(piece)) for piece in np.array_split(values, values.size // (1 << 20) + 1))
 
 
 def id_list(ids: pa.Table) -> list[Any]:
@@ -84,17 +92,14 @@ def read(
     wishes, scale, nulls = split_reading(reading)
     rows, layout = layouts.read(source, wishes)
     key = key_of(rows, layout.ids)
-    ascending = _check_key(key, layout.ids)
+    ascending = check_key(key, layout.ids)
     if by_id and not ascending:
         order = pc.sort_indices(key).to_numpy()
         lines = order + 1 if rows.lines is None else rows.lines[order]
         rows, key, ascending = Rows(rows.table.take(order), lines), key.take(order), True
 
-    dropped = rows.table.select(layout.ids)[:0]
-    if nulls == "drop" and (gaps := has_gap(rows.table, layout.columns)).any():
-        dropped, rows, key = rows.table.select(layout.ids).filter(gaps), rows.only(~gaps), key.filter(~gaps)
-        if not len(key):
-            raise InputError("every row has a NULL in a mined column, so --nulls drop leaves none")
+    rows, key, dropped = without_gaps(rows, key, layout, nulls)
+    require_some(len(key))
 
     scaling = Scaling(layout.columns, scale, nulls)
     values, varying = matrix(rows, layout, every=job or scaling.changes_values, gaps=nulls == "median")
@@ -110,8 +115,20 @@ def scaled(values: Floats, scaling: Scaling) -> None:
         raise InputError("scaling makes a value too large for a float64 distance; use --scale standard")
 
 
-def has_gap(table: pa.Table, names: list[str]) -> Any:
-    return np.logical_or.reduce([np.asarray(pc.is_null(table[name], nan_is_null=True)) for name in names])
+def without_gaps(
+    rows: Rows, key: pa.ChunkedArray, layout: Layout, nulls: str
+) -> tuple[Rows, pa.ChunkedArray, pa.Table]:
+    """The rows that count, their keys, and the ids of the others."""
+    ids = rows.table.select(layout.ids)
+    if nulls != "drop":
+        return rows, key, ids[:0]
+    gaps = np.logical_or.reduce([np.asarray(pc.is_null(rows.table[name], nan_is_null=True)) for name in layout.columns])
+    return rows.only(~gaps), key.filter(~gaps), ids.filter(gaps)
+
+
+def require_some(rows: int) -> None:
+    if not rows:
+        raise InputError("every row has a NULL in a mined column, so --nulls drop leaves none")
 
 
 def key_of(rows: Rows, ids: list[str]) -> pa.ChunkedArray:
@@ -137,18 +154,15 @@ def joined(ids: pa.Table, own: pa.Schema) -> pa.ChunkedArray:
         return stage.fetch(f"SELECT row({', '.join(parts)})::VARCHAR FROM ids")[0]
 
 
-def _check_key(key: pa.ChunkedArray, ids: list[str]) -> bool:
+def check_key(key: pa.ChunkedArray, ids: list[str]) -> bool:
     """Refuse ids that do not tell the rows apart, and say whether they ascend."""
     ascending = bool(pc.all(pc.less(key[:-1], key[1:]), min_count=0).as_py())
     if ascending or len(pc.unique(key)) == len(key):
         return ascending
     counts = pc.value_counts(key)
     repeated = counts[int(np.argmax(counts.field("counts")))].as_py()
-    raise repeated_id(repeated["values"], repeated["counts"], ids)
-
-
-def repeated_id(value: object, rows: int, ids: list[str]) -> InputError:
-    return InputError(f"the id {value!r} is used by {rows} rows of column {', '.join(map(repr, ids))}")
+    names = ", ".join(map(repr, ids))
+    raise InputError(f"the id {repeated['values']!r} is used by {repeated['counts']} rows of column {names}")
 
 
 def floats(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:

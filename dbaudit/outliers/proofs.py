@@ -1,6 +1,7 @@
 """Turning counts into a report that claims what was proved and no more."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
@@ -17,6 +18,11 @@ def risk_of(level: str, risk: float, levels: tuple[str, ...]) -> float:
     require_choice("--level", level, levels)
     thresholds.fraction(risk, "--risk")
     return float(risk) if level == "sampled" else 0.0
+
+
+def room(rows: int, columns: int) -> Callable[[], int]:
+    """The bytes that an answer may need: every row, with every column as text."""
+    return lambda: rows * (256 + 32 * columns)
 
 
 def judge(stage: macros.Stage) -> tuple[tuple[Finding, ...], list[dict[str, Any]], pa.Table]:

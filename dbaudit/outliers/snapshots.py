@@ -1,17 +1,15 @@
 """An outlier job's rows: tagging the source, and getting them back to audit an answer."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 import pyarrow as pa
 
-from dbaudit import macros
+from dbaudit import calls, macros
 from dbaudit.arrays import Floats, Ints
-from dbaudit.io import columns, sources
+from dbaudit.io import columns, files, outputs, sources
 from dbaudit.io.selection import Rows
 from dbaudit.ledger import folders
 from dbaudit.ledger.job import Job
@@ -26,7 +24,7 @@ class Snapshot(folders.Parcel, Protocol):
     decoys: pa.Table
 
     def stored(self) -> pa.Table:
-        """The rows that the ledger is to hold."""
+        """All the rows, for a ledger that is to hold them."""
 
     def counter(self, d: float, min_far: int) -> counting.Counter: ...
 
@@ -57,21 +55,30 @@ class InMemory:
     def with_tags(self, tags: pa.ChunkedArray) -> pa.Table:
         return self.rows
 
+    def keep(self, place: Path) -> None:
+        outputs.write(self.rows[: len(self.rows) - len(self.decoys)], place / "part-0.parquet")
+
     def head(self, job: Job, rows: int) -> pa.Table:
-        with staged(job, self.rows) as stage:
-            return stage.fetch(f"{outbox(job)} LIMIT {rows}")
+        return head(job, self.rows, rows)
 
     def write(self, job: Job, path: Path) -> None:
-        with staged(job, self.rows) as stage:
-            folders.write_data(stage, job, outbox(job), path)
+        write(job, self.rows, path)
 
 
-@contextmanager
-def staged(job: Job, rows: pa.Table) -> Iterator[macros.Stage]:
-    """A stage with some rows of a snapshot that is known to be whole."""
-    with macros.stage(dbaudit_rows=rows, **job.tables()) as stage:
-        stage.assume_whole()
-        yield stage
+def head(job: Job, rows: pa.Table, size: int) -> pa.Table:
+    with job.staged(dbaudit_rows=rows) as stage:
+        return stage.fetch(f"{outbox(job)} LIMIT {size}")
+
+
+def write(job: Job, rows: pa.Table, path: Path) -> None:
+    with job.staged(dbaudit_rows=rows) as stage:
+        folders.write_data(stage, job, outbox(job), path)
+
+
+def canonical(tags: pa.ChunkedArray) -> pa.Array:
+    """The tags in an answer, spelt as a snapshot has them."""
+    with macros.stage(given=pa.table({"tag": tags})) as stage:
+        return stage.fetch("SELECT TRY_CAST(trim(tag::VARCHAR) AS UUID)::VARCHAR FROM given")[0].combine_chunks()
 
 
 def outbox(job: Job) -> str:
@@ -109,7 +116,7 @@ def _carried(layout: Layout) -> list[str]:
     return layout.kept + (layout.ids if len(layout.ids) > 1 else [])
 
 
-def tagged(job: Job, table: pa.Table, layout: Layout, values: Floats, nonces: Ints, head: str) -> pa.Table:
+def tagged(job: Job, table: pa.Table, layout: Layout, values: Floats, nonces: Ints, told: str) -> pa.Table:
     """What dbaudit_tag returns for some rows of the source, which are checked already. It shares `values`."""
     size, vals, carried = len(values), points.as_lists(values), _carried(layout)
     given = {"nonce": nonces, "vals": vals, "id": points.joined(table.select(layout.ids), table.schema)}
@@ -135,20 +142,24 @@ def tagged(job: Job, table: pa.Table, layout: Layout, values: Floats, nonces: In
             "vals": vals,
             "original": original,
             "kept": texts["kept"],
-            "header": pa.chunked_array([pa.array([head][:first], pa.string()), pa.nulls(size - first, pa.string())]),
+            "header": pa.chunked_array([pa.array([told][:first], pa.string()), pa.nulls(size - first, pa.string())]),
         }
     )
 
 
 def of_points(job: Job, data: points.Points, decoys: pa.Table) -> InMemory:
-    head = header(data.table, data.layout, data.dropped)
-    real = tagged(job, data.table, data.layout, data.values, np.arange(1, data.size + 1), head)
+    told = header(data.table, data.layout, data.dropped)
+    real = tagged(job, data.table, data.layout, data.values, np.arange(1, data.size + 1), told)
     return InMemory(pa.concat_tables([real, decoys.cast(real.schema)]), data.size)
 
 
 def restore(job: Job, tables: dict[str, pa.Table], source: sources.Source, con: sources.Connection | None) -> Snapshot:
     """From the ledger's `tables`, which are used up, and from the source again if the job keeps no snapshot."""
     spec, rows = job.spec, tables.pop("dbaudit_rows")
+    if job.parquet and calls.on_spark(usually=spec["on_spark"]):
+        return cast(Snapshot, calls.spark("outlier_snapshots").restore(job, job.snapshot_at(source), rows))
+    if job.parquet:
+        rows = pa.concat_tables([real := files.read(job.snapshot_at(source)), rows.cast(real.schema)])
     job.require_held(rows.num_rows + spec["rows"] * job.rereads)
     if not job.rereads:
         return InMemory(rows, spec["rows"])
@@ -161,7 +172,7 @@ def described(snapshot: Snapshot) -> dict[str, Any]:
     return dict(json.loads(snapshot.take(np.zeros(1, np.int64))["header"][0].as_py()))
 
 
-def result(job: Job, rows: pa.Table, head: dict[str, Any]) -> pa.Table:
+def result(job: Job, rows: pa.Table, told: dict[str, Any]) -> pa.Table:
     """Rows of a snapshot with the source's own names, types and units."""
     spec = job.spec
     with macros.stage(rows=rows) as stage:
@@ -169,9 +180,9 @@ def result(job: Job, rows: pa.Table, head: dict[str, Any]) -> pa.Table:
         mined = stage.one(f"SELECT dbaudit_spread({names}, {types}) AS sql")["sql"]
         cells = {
             name: f"kept[{at + 1}]::{stage.known_type(kind)} AS {macros.quote(name)}"
-            for at, (name, kind) in enumerate(zip(head["kept"], head["kept_types"], strict=True))
+            for at, (name, kind) in enumerate(zip(told["kept"], told["kept_types"], strict=True))
         }
-        single = f"id::{stage.known_type(head['id_type'])} AS {macros.quote(head['ids'][0])}"
-        ids = [cells.pop(name) for name in head["ids"]] if len(head["ids"]) > 1 else [single]
+        single = f"id::{stage.known_type(told['id_type'])} AS {macros.quote(told['ids'][0])}"
+        ids = [cells.pop(name) for name in told["ids"]] if len(told["ids"]) > 1 else [single]
         listed = ", ".join([*ids, mined, *cells.values()])
         return stage.fetch(f"SELECT {listed} FROM (SELECT id, kept, coalesce(original, vals) AS vals FROM rows)")

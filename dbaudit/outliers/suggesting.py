@@ -31,6 +31,7 @@ SCHEMA = pa.schema({"p": pa.float64(), "neighbours": pa.int64(), "d": pa.float64
 @calls.public
 def suggest(source: Source, *, target: int, **reading: Unpack[points.Reading]) -> pa.Table:
     """Rows of `p`, the same threshold as `neighbours`, `d`, and the `outliers` to expect; nearest the target first."""
+    calls.require_embedded(source, "suggest")
     wanted = thresholds.positive(target, "--target")
     return pairs(points.read(source, reading).values, wanted)
 

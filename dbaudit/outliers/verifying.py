@@ -21,7 +21,7 @@ from dbaudit.report.audit import Report, Scene
 def verify(job: Job, snapshot: snapshots.Snapshot, given: pa.Table, level: str, risk: float, explain: bool) -> Report:
     taken, spec = proofs.risk_of(level, risk, ("decoys", "sampled", "exact")), job.spec
     decoys = points.from_lists(snapshot.decoys["vals"], len(spec["columns"]))
-    with snapshots.staged(job, snapshot.decoys) as stage:
+    with job.staged(dbaudit_rows=snapshot.decoys) as stage:
         (test,) = stage.keep("test", macros.call("dbaudit_job_test", job.name, level, float(risk))).to_pylist()
         answer = _relevant(given, stage.one(f"SELECT dbaudit_sent_names({macros.literal(spec['columns'])}) AS n")["n"])
         counter = snapshot.counter(test["d"], test["min_far"])

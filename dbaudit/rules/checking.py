@@ -33,9 +33,11 @@ def check(
     """Audit `answer` as the rules of `source`, with certainty. Raises AnswerRejected if it is wrong."""
     goal, confidence = Goal(min_support, min_count, "all", max_length, limit), mining.confidence_of(min_confidence)
     data = baskets.read(source, reading)
-    given = judging.read_answer(data, answer, answer_table, reading.get("con"), True, support_as, item_ids)
     lattice, codes = mining.lattice_of(data, goal), pa.array(np.arange(len(data.names), dtype=np.int32))
     truth = mining.as_table(lattice, split(lattice, confidence, single_consequent, limit), codes, data.size)
+    given = judging.read_answer(
+        data, answer, answer_table, reading.get("con"), True, lambda: len(truth), support_as, item_ids
+    )
     case = judging.Case(data, goal, given)
     found = judging.findings(case, truth.rename_columns({"antecedent": "items"}), single_consequent)
     return judging.report(case, "rules", found).or_raise()

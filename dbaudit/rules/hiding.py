@@ -56,6 +56,7 @@ def hide(
     Nor is one in the rows that meet a condition in `also_where`, and every rule in `protect` still is. That is the
     whole promise: a recipient who mines lower may still see a weakened rule.
     """
+    calls.require_embedded(source, "hide")
     goal, confidence = Goal(min_support, min_count), mining.confidence_of(min_confidence)
     left = 1 - thresholds.fraction(margin, "--margin", allow_zero=True)
     require_choice("--method", method, ("anneal", "wsda"))

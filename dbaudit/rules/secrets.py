@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit.errors import InputError
-from dbaudit.io import answers, files, lists, sources
+from dbaudit.io import answers, files, lists, sources, untrusted
 from dbaudit.itemsets.baskets import Counted
 from dbaudit.itemsets.kernels import sets
 
@@ -71,14 +71,14 @@ def _from_lines(lines: Iterable[str]) -> list[Sides]:
 
 def _given(sensitive: sources.Source, con: sources.Connection | None, known: set[str]) -> list[Sides]:
     if isinstance(sensitive, list | tuple):
-        return _from_lines(map(str, sensitive))
+        return _from_lines("\n".join(map(str, sensitive)).splitlines())
     if isinstance(sensitive, str) and "=>" in sensitive and not os.path.exists(sensitive):  # noqa: PTH110
         return _from_lines(sensitive.split("\n"))
     if (path := sources.path_of(sensitive, con)) and not path.is_dir() and files.is_text(files.parts(path)[0]):
         with files.reading(path):
             if not _HEADER.search(content := files.text(path)):
                 return _from_lines(content.split("\n"))
-    sides = answers.read(sensitive, None, con, True, lambda: known).sides
+    sides = answers.read(sensitive, None, con, True, lambda: known, untrusted.memory).sides
     texts = (lists.with_items(pc.list_value_length(s), pc.list_flatten(s).cast(pa.string())).to_pylist() for s in sides)
     return [(left, right) if right else ([], left) for left, right in zip(*texts, strict=True)]
 

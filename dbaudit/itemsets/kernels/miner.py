@@ -37,6 +37,13 @@ class Found(NamedTuple):
     batches: list[Batch]
     max_length: int
 
+    @classmethod
+    def of(cls, itemsets: Sets, counts: Ints) -> "Found":
+        """Itemsets that were found in another way, as records with no optional items."""
+        heads = np.column_stack([counts, itemsets.lengths, np.zeros_like(counts)]).ravel()
+        written = np.insert(itemsets.items, np.repeat(itemsets.starts[:-1], 3), heads.astype(np.int32))
+        return cls([Batch(written, itemsets.size, len(itemsets.items))], int(itemsets.lengths.max(initial=0)))
+
     @property
     def size(self) -> int:
         return sum(batch.itemsets for batch in self.batches)

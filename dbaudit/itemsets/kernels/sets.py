@@ -48,6 +48,11 @@ def of_lists(lists: Sequence[Sequence[int]]) -> Sets:
     return Sets(starts_of(lengths), np.array([item for items in lists for item in items], np.int32))
 
 
+def joined(parts: Sequence[Sets]) -> Sets:
+    lengths, items = (np.concatenate(arrays) for arrays in zip(*((x.lengths, x.items) for x in parts), strict=True))
+    return Sets(starts_of(lengths), items)
+
+
 def grouped(keys: Int32s, values: Int32s, groups: int) -> Sets:
     """For each key, its values in their order."""
     places = transpose(Sets(np.arange(len(keys) + 1), keys), np.bincount(keys, minlength=groups))

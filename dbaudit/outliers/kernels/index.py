@@ -37,12 +37,15 @@ class Index:
 
     def outliers(self, suspects: Ints | None = None) -> Ints:
         """The outliers' row numbers, in order: all of them, or those among some rows."""
-        if suspects is None:
-            places = np.flatnonzero(self.doubtful())
-        else:
+        few = suspects is not None and 8 * len(suspects) < len(
+            self.points
+        )  # then they are quicker counted than ruled out
+        doubtful = np.ones(len(self.points), np.bool_) if few else self.doubtful()
+        if suspects is not None:
             suspected = np.zeros(len(self.points), np.bool_)
             suspected[suspects] = True
-            places = np.flatnonzero(suspected[self.rows])
+            doubtful &= suspected[self.rows]
+        places = np.flatnonzero(doubtful)
         return np.sort(self.rows[places[self.settle(places)[0]]])
 
     def far_counts(self, probes: Floats, floor: int = 0) -> Ints:

@@ -1,0 +1,69 @@
+"""An itemset job's baskets on a cluster. They are Parquet files, and the item map stays in the ledger."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from dbaudit.io import outputs
+from dbaudit.itemsets import baskets, snapshots
+from dbaudit.itemsets.baskets import Baskets, Counted
+from dbaudit.itemsets.forms import Form
+from dbaudit.ledger.job import Job
+from dbaudit.spark import sources
+from dbaudit.spark.baskets import Spread, of_forms
+from dbaudit.spark.blocks import Blocks, cut, firsts
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    items: pa.Table
+    rows: Blocks[pa.Table]
+
+    def stored(self) -> pa.Table:
+        return pa.concat_tables(self.rows.gather(lambda rows: rows).values())
+
+    def totals(self) -> tuple[int, int]:
+        sizes, entries = zip(*self.rows.gather(snapshots.totals).values(), strict=True)
+        return sum(sizes), sum(entries)
+
+    def counted(self) -> tuple[Counted, Counted]:
+        sent = of_forms(self.rows.then(lambda _, rows: Form("lists", rows.select(["items"]), "items")), [])
+        names = sent.names
+        fakes = self.rows.then(lambda _, rows: baskets.of_lists(rows.filter(rows["fake"])["items"], names))
+        sizes, supports = zip(*fakes.gather(lambda block: (block.size, block.supports)).values(), strict=True)
+        return sent, replace(sent, blocks=fakes, sizes=list(sizes), supports=np.sum(supports, axis=0))
+
+    def keep(self, place: Path) -> None:
+        self.rows.then(lambda number, rows: outputs.write(rows, place / sources.part_name(number))).gather(bool)
+
+    def head(self, job: Job, rows: int) -> pa.Table:
+        return pa.concat_tables(self.rows.gather(lambda block: snapshots.head(job, block, rows)).values())[:rows]
+
+    def write(self, job: Job, path: Path) -> None:
+        """Which part a basket is in depends on its tokens alone, as does its place there."""
+        path, hands = path.absolute(), self.rows.partitions
+        path.mkdir()
+
+        def write(number: int, parts: list[pa.Table]) -> None:
+            with outputs.aside(path / sources.part_name(number), replace=True) as draft:
+                snapshots.write(job, pa.concat_tables(parts), draft)
+
+        self.rows.dealt(partial(cut, hand=f"hash(items) % {hands}", hands=hands), hands).then(write).gather(bool)
+
+
+def of_baskets(job: Job, items: pa.Table, data: Spread) -> Snapshot:
+    starts = firsts(dict(enumerate(data.sizes)))
+
+    def mask(number: int, block: Baskets) -> pa.Table:
+        real = snapshots.masked(job, items, block.sets, starts[number] + np.arange(block.size))
+        return pa.concat_tables([real, snapshots.fakes(job, items, number, len(starts)).cast(real.schema)])
+
+    return Snapshot(items, data.blocks.then(mask).kept())
+
+
+def restore(job: Job, place: Path, items: pa.Table) -> Snapshot:
+    job.require_held(sources.rows_in(place))
+    return Snapshot(items, Blocks.of(sources.spans(place)).then(lambda _, span: sources.load(span)))

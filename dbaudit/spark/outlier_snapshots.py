@@ -1,0 +1,81 @@
+"""An outlier job's rows on a cluster. The real ones are Parquet files, and the decoys stay in the ledger."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbaudit.arrays import Ints
+from dbaudit.io import outputs
+from dbaudit.ledger.job import Job
+from dbaudit.outliers import points, snapshots
+from dbaudit.spark import counting, sources
+from dbaudit.spark.blocks import Blocks, cut
+
+
+@dataclass
+class Snapshot:
+    job: Job
+    real: Blocks[pa.Table]
+    decoys: pa.Table
+    place: Path | None = None
+
+    def _rows(self, names: list[str] | None = None) -> Blocks[pa.Table]:
+        """Every row that was sent, once the real ones are kept. The decoys come last."""
+        assert self.place
+        spans, decoys = sources.spans(self.place), self.decoys
+        return Blocks.of([*spans, None][: len(spans) + bool(len(decoys))]).then(
+            lambda _, span: sources.load(span, names) if span else decoys.select(names or decoys.column_names)
+        )
+
+    def stored(self) -> pa.Table:
+        return self.take(np.arange(self.job.spec["sent"]))
+
+    def keep(self, place: Path) -> None:
+        self.real.then(lambda number, rows: outputs.write(rows, place / sources.part_name(number))).gather(bool)
+        self.place = place
+
+    def counter(self, d: float, min_far: int) -> counting.Counter:
+        stretches = self._rows(["nonce", "vals"]).then(
+            lambda _, rows: counting.Stretch(rows["nonce"][0].as_py() - 1, points.from_lists(rows["vals"]))
+        )
+        return counting.Counter(stretches, self.job.spec["sent"], len(self.job.spec["columns"]), d, min_far)
+
+    def take(self, rows: Ints) -> pa.Table:
+        return _joined(self._rows().gather(lambda x: x.take(counting.among(rows, x["nonce"][0].as_py() - 1, len(x)))))
+
+    def with_tags(self, tags: pa.ChunkedArray) -> pa.Table:
+        named = snapshots.canonical(tags)
+        return _joined(
+            self._rows().gather(lambda x: x.filter(pc.or_(pc.is_in(x["tag"], named), pc.not_equal(x["kind"], "real"))))
+        )
+
+    def head(self, job: Job, rows: int) -> pa.Table:
+        firsts = self.real.gather(lambda block: block.take(pc.bottom_k_unstable(block["tag"], rows)))
+        return snapshots.head(job, _joined(firsts), rows)
+
+    def write(self, job: Job, path: Path) -> None:
+        """Part files in the order of the tags, as a single file would be."""
+        path, rows = path.absolute(), self._rows()
+        path.mkdir()
+        hands = rows.partitions
+        deal = partial(cut, hand=f"('0x' || tag[10:13])::BIGINT * {hands} // 65536", hands=hands)
+
+        def write(number: int, parts: list[pa.Table]) -> None:
+            with outputs.aside(path / sources.part_name(number), replace=True) as draft:
+                snapshots.write(job, _joined(dict(enumerate(parts))), draft)
+
+        rows.dealt(deal, hands).then(write).gather(bool)
+
+
+def _joined(parts: dict[int, pa.Table]) -> pa.Table:
+    schema = next(iter(parts.values())).schema
+    return pa.concat_tables(part.cast(schema) for part in parts.values())
+
+
+def restore(job: Job, place: Path, decoys: pa.Table) -> Snapshot:
+    job.require_held(sources.rows_in(place) + len(decoys))
+    return Snapshot(job, Blocks.of(sources.spans(place)).then(lambda _, span: sources.load(span)), decoys, place)

@@ -1,0 +1,95 @@
+"""A DataFrame, or Parquet files on a shared disk, as blocks of Arrow in the source's order."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark import TaskContext
+from pyspark.sql import DataFrame
+
+from dbaudit.errors import InputError
+from dbaudit.io import files
+from dbaudit.io.selection import Selection
+from dbaudit.io.sources import Source, path_of
+from dbaudit.spark import sessions
+from dbaudit.spark.blocks import Blocks, Numbered
+
+BLOCK = 128 << 20  # bytes, about
+
+
+def slots() -> int:
+    """How many tasks can run at once."""
+    return int(sessions.current().sparkContext.defaultParallelism)
+
+
+def read(
+    source: Source, chosen: Selection, needed: Sequence[str] | None, expressions: Sequence[str]
+) -> Blocks[pa.Table]:
+    """`needed` is as in `Selection.read`."""
+    bare = re.sub(r"'[^']*'|\"[^\"]*\"", "", "\n".join([chosen.where or "", *expressions]))
+    if chosen.query or re.search(r"(?i)\b(over|select|from\s+source)\b", bare):
+        raise InputError("on Spark each block is selected alone, so do queries and windows in a DataFrame first")
+    if isinstance(source, DataFrame):
+        names = chosen.pick(source.columns, needed, expressions)
+        with sessions.translated():
+            frame = source.select([source["`" + name.replace("`", "``") + "`"] for name in names])
+            return Blocks(frame, frame.rdd.getNumPartitions(), _blocks)
+    path = path_of(source, chosen.con)
+    if path is None or files.extension(files.parts(path)[0]) not in files.PARQUET:
+        raise InputError("Spark takes a DataFrame, or a Parquet file or folder that every executor can read")
+    with files.reading(path):
+        names = chosen.pick(pq.read_schema(files.parts(path)[0]).names, needed, expressions)
+    return Blocks.of(spans(path)).then(lambda _, span: load(span, names))
+
+
+def _blocks(batches: Iterable[pa.RecordBatch]) -> Numbered[pa.Table]:
+    context, held, size = TaskContext.get(), [], 0
+    number = context.partitionId() << 24 if context else 0
+    for batch in batches:
+        held.append(batch)
+        if (size := size + batch.nbytes) >= BLOCK:
+            yield number, pa.Table.from_batches(held)
+            number, held, size = number + 1, [], 0
+    if held:
+        yield number, pa.Table.from_batches(held)
+
+
+Span = tuple[Path, list[int]]
+
+
+def spans(path: Path) -> list[Span]:
+    """Runs of row groups. Only the files' footers are read here."""
+    footers, found = {}, []
+    for part in files.parts(path):
+        with files.reading(part):
+            footers[part.absolute()] = pq.read_metadata(part)
+    if not all(footer.schema.equals(next(iter(footers.values())).schema) for footer in footers.values()):
+        raise InputError(f"{path}: the part files do not all have the same columns and types")
+    share = -(-sum(footer.num_rows for footer in footers.values()) // slots())
+    for part, footer in footers.items():
+        run, size, rows = [], 0, 0
+        for at, group in enumerate(map(footer.row_group, range(footer.num_row_groups))):
+            run.append(at)
+            size += max(group.total_byte_size, sum(8 * group.column(j).num_values for j in range(group.num_columns)))
+            if size >= BLOCK or (rows := rows + group.num_rows) >= share:
+                found.append((part, run))
+                run, size, rows = [], 0, 0
+        if run or not found:
+            found.append((part, run))
+    return found
+
+
+def load(span: Span, names: list[str] | None = None) -> pa.Table:
+    with files.reading(span[0]), pq.ParquetFile(span[0]) as file:
+        return file.read_row_groups(span[1], names, use_threads=False)
+
+
+def rows_in(path: Path) -> int:
+    with files.reading(path):
+        return sum(pq.read_metadata(part).num_rows for part in files.parts(path))
+
+
+def part_name(number: int) -> str:
+    return f"part-{number:015}.parquet"

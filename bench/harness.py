@@ -4,9 +4,12 @@ import gc
 import json
 import os
 import re
+import select
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -37,16 +40,27 @@ def best_time(work, runs=7, budget=4.0):
 
 
 def spawn(*words):
-    """Run a command to its end, and return its peak memory in MB. A small process starts it, since a child's peak
-    begins at its parent's."""
-    code = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    done = subprocess.run([sys.executable, "-Sc", code, *map(str, words)], capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(done.stderr.partition("Traceback")[0] or done.stderr)
-    return Peak(int(done.stdout) * 1.024e-3)
+    """Run a command to its end, and return the peak MB of it and its children together, sampled every 20 ms."""
+    import psutil
+
+    peak = 0
+    with tempfile.TemporaryFile() as errors:
+        process = psutil.Popen(list(map(str, words)), stdout=subprocess.DEVNULL, stderr=errors)
+        ended = os.pidfd_open(process.pid)
+        while not select.select([ended], [], [], 0.02)[0]:
+            with suppress(psutil.Error, OSError, TypeError):
+                children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+                together = sum(psutil.Process(int(pid)).memory_info().rss for pid in [process.pid, *children])
+                peak = max(peak, together / 1e6, _high_water(process.pid))
+        os.close(ended)
+        if process.wait():
+            errors.seek(0)
+            raise RuntimeError(errors.read().decode())
+    return Peak(peak)
+
+
+def _high_water(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1.024e-3
 
 
 class Peak(float):
@@ -60,8 +74,7 @@ def measured(work):
     start = time.perf_counter()
     result = work()
     seconds = time.perf_counter() - start
-    own = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1.024e-3
-    return seconds, float(result) if isinstance(result, Peak) else own
+    return seconds, float(result) if isinstance(result, Peak) else _high_water("self")
 
 
 def header(*names):

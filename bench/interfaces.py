@@ -71,12 +71,16 @@ def shell(task, goal):
     return calls | {"answered": lambda: _answered("source.duckdb")}
 
 
+def _fetched(relation):
+    return None if relation is None else relation.to_arrow_table()
+
+
 def sql(task, goal):
     con = duckdb.connect("source.duckdb")
     con.execute("SET enable_progress_bar = false")
     dbaudit.install(con)
     dbaudit.register(con)
-    calls = {name: lambda s=script: con.execute(s).to_arrow_table() for name, script in _scripts(task, goal).items()}
+    calls = {name: lambda s=script: _fetched(con.sql(s)) for name, script in _scripts(task, goal).items()}
     return calls | {"answered": lambda: _answered(con)}
 
 

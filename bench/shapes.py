@@ -72,7 +72,7 @@ BASKETS = {
     "duplicates": (_repeated, 0.005),
     "uniform": (_uniform, 0.002),
     "50,000 items": (lambda size: sales(size, items=50_000), 0.0005),
-    "long baskets": (lambda size: sales(size // 50, items=20_000, length=500), 0.2),
+    "long baskets": (lambda size: sales(size // 50, items=20_000, length=500), 0.35),
     "long text": (_texts, 0.004),
 }
 

@@ -53,6 +53,7 @@ CREATE OR REPLACE MACRO dbaudit_refutes(counted, claim, threshold, rounds) AS
 
 -- (code, nonce, id, tag, detail, far, far_most): a row for each thing learnt. Two codes are no fault: `outlier`, an
 -- outlier of the original table, and `borderline`, a claim that differs from the owner's count only by rounding.
+-- A row that is claimed to be strict, and has no count, had that claim confirmed or, at level decoys, trusted.
 CREATE OR REPLACE MACRO dbaudit_outlier_evidence(sent, returned, counts, test) AS TABLE
     WITH _answered AS MATERIALIZED (
         SELECT r.nonce, count(*) AS copies, bool_or(r.strict) AS strict, min(r.altered) AS altered
@@ -71,7 +72,7 @@ CREATE OR REPLACE MACRO dbaudit_outlier_evidence(sent, returned, counts, test) A
                      WHEN claimed <> (n.far >= t.min_far) THEN ('borderline', reason) END,
                 CASE WHEN a.copies > 1 THEN ('duplicate', format('it is listed {} times', a.copies)) END,
                 CASE WHEN a.altered IS NOT NULL THEN ('altered_values', a.altered) END,
-                CASE WHEN s.kind = 'real' AND (n.far_real >= t.min_far OR t.level = 'decoys' AND a.strict)
+                CASE WHEN s.kind = 'real' AND (n.far_real >= t.min_far OR n.nonce IS NULL AND a.strict)
                      THEN ('outlier', '') END]::STRUCT(code VARCHAR, detail VARCHAR)[] AS facts
         FROM query_table(sent) s
         LEFT JOIN _answered a USING (nonce) LEFT JOIN query_table(counts) n USING (nonce), query_table(test) t
@@ -136,7 +137,7 @@ CREATE OR REPLACE MACRO dbaudit_outlier_findings(evidence, returned, test) AS TA
         FROM query_table(evidence) e GROUP BY e.code
     )
     SELECT c.code, n.count,
-           t.level = 'sampled' AND (c.code = 'missing_outlier' OR c.code = 'false_outlier' AND t.prefix IS NULL) AS at_least,
+           t.level = 'sampled' AND c.code IN ('missing_outlier', 'false_outlier', 'wrong_strict') AS at_least,
            c.message, w.cause, n.examples
     FROM query_table(test) t LEFT JOIN _totals n ON true LEFT JOIN _codes c USING (code),
          dbaudit_outlier_cause(evidence, returned, test) w

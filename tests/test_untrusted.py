@@ -282,9 +282,8 @@ def test_no_key_or_item_map_shows_anywhere(jobs, cli, caplog):
         ]
     with duckdb.connect("audits.duckdb") as con:
         con.execute("CREATE TABLE r AS FROM 'rows.csv'; CREATE TABLE s AS SELECT items::INT[] AS items FROM 'sets.csv'")
-        keys = con.sql(
-            "SELECT unnest([key, dbaudit_pad(key, '36')[:16], dbaudit_pad(key, '5c')[:16]]) FROM (SELECT key FROM dbaudit_jobs UNION SELECT key FROM dbaudit_ledger)"
-        )
+        keys = con.sql("SELECT key FROM dbaudit_jobs UNION SELECT key FROM dbaudit_ledger")
+        keys = keys.select("unnest([key, dbaudit_pad(key, '36')[:16], dbaudit_pad(key, '5c')[:16]])")
         hidden = [
             spelt for (key,) in keys.fetchall() for spelt in (key.hex(), key.hex().upper(), key.decode("latin-1"))
         ]

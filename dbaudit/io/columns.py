@@ -3,11 +3,9 @@
 import difflib
 from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit.arrays import Int32s
 from dbaudit.errors import InputError, require_choice
 from dbaudit.io.databases import MIXED
 from dbaudit.io.delimited import SEPARATOR
@@ -85,19 +83,6 @@ def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def replaced(table: pa.Table, name: str, column: pa.Array | pa.ChunkedArray) -> pa.Table:
     return table.set_column(table.column_names.index(name), name, column)
-
-
-def encoded(values: pa.ChunkedArray | pa.Array) -> tuple[pa.Array, Int32s]:
-    """The distinct values as they first appear, and each value's place among them."""
-    if pa.types.is_null(values.type):
-        values = values.cast(pa.string())
-    if pa.types.is_nested(values.type):
-        raise InputError(f"items and basket ids must be plain values, not {values.type}")
-    if isinstance(values.type, pa.BaseExtensionType):
-        values = values.cast(values.type.storage_type)
-    coded = pc.dictionary_encode(plain(values))
-    coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
-    return coded.dictionary, np.require(coded.indices.to_numpy(), np.int32, ["C", "W"])
 
 
 def _all_match(column: pa.ChunkedArray, pattern: str) -> bool:

@@ -141,7 +141,7 @@ def _read_part(path: Path, table: str | None, expect: Sequence[str], pick: datab
         if plain:
             return delimited.parse(text(path), expect)
         if extension(path) in PARQUET:
-            with pq.ParquetFile(path) as parquet:
+            with pq.ParquetFile(path, pre_buffer=False) as parquet:
                 names = parquet.schema_arrow.names
                 wanted = None if (picked := pick(names)) == names else picked
                 return parquet.read(wanted, use_threads=threads.count() > 1)

@@ -48,6 +48,12 @@ def split_words(lines: pa.Array) -> pa.LargeListArray:
     return without_blanks(pc.ascii_split_whitespace(lines))
 
 
+def as_words(column: pa.ChunkedArray) -> str:
+    """FIMI: a list a line, with spaces between its items."""
+    lines = pc.binary_join(column.cast(pa.large_list(pa.large_string())), pa.scalar(" ", pa.large_string()))
+    return "".join(f"{line}\n" for line in lines.to_pylist())
+
+
 def lines_of(content: str) -> pa.Array:
     return pc.list_flatten(pc.split_pattern(pa.array([content.rstrip()], pa.large_string()), "\n"))
 

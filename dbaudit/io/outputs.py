@@ -108,11 +108,13 @@ def _as_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column
 
 
-def write_delimited(table: pa.Table, stream: IO[bytes], separator: str = ",") -> None:
+def write_delimited(table: pa.Table, stream: IO[bytes], separator: str = ",", *, header: bool = True) -> None:
     names = escaped(pa.array(table.column_names, pa.string())).to_pylist()
     cells = pa.table([_as_cells(columns.plain(column)) for column in table.columns], names=names)
     bare = all(re.fullmatch(r"\w+", name) for name in names)
-    options = pyarrow.csv.WriteOptions(delimiter=separator, quoting_header="none" if bare else "needed")
+    options = pyarrow.csv.WriteOptions(
+        include_header=header, delimiter=separator, quoting_header="none" if bare else "needed"
+    )
     pyarrow.csv.write_csv(cells, stream, options)
 
 

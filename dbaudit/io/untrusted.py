@@ -104,7 +104,7 @@ def _in_child(reader: Reader, path: Path, arguments: tuple[Any, ...], most: int)
     """None if the table needs more than `most` bytes, or if the reader crashed."""
     command, pipe = [sys.executable, "-c", _CHILD, *sys.path], subprocess.PIPE
     with subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=os.environ | _FRUGAL
+        command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, pipesize=1 << 20, env=os.environ | _FRUGAL
     ) as child:
         assert child.stdin and child.stdout
         try:

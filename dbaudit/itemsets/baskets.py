@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 from dbaudit import calls, macros, threads
 from dbaudit.arrays import Bools, Int32s, Ints
 from dbaudit.errors import InputError
-from dbaudit.io import columns, sources
+from dbaudit.io import sources
 from dbaudit.itemsets import forms, labels
+from dbaudit.itemsets.coding import encoded
 from dbaudit.itemsets.forms import Form
 from dbaudit.itemsets.kernels import miner, sets, supports
 from dbaudit.itemsets.kernels.sets import Sets
@@ -119,7 +120,7 @@ def places_in(values: pa.ChunkedArray | pa.Array, names: pa.Array) -> Int32s | N
 
 def encode(form: Form, names: pa.Array | None = None, kept: Bools | None = None) -> Baskets:
     """With given `names`, those are the codes and other items are left out. So are entries that are not `kept`."""
-    distinct, places = columns.encoded(form.entries())
+    distinct, places = encoded(form.entries())
     if len(places) > _MOST_ENTRIES:
         raise InputError(f"the source has {len(places):,} items in all, and the limit is {_MOST_ENTRIES:,}")
     if names is None:
@@ -127,7 +128,7 @@ def encode(form: Form, names: pa.Array | None = None, kept: Bools | None = None)
     if kept is not None:
         places[~kept] = len(distinct)
     raw = sets.grouped(form.owners, places, 0) if form.kind == "long" else Sets(sets.starts_of(form.lengths()), places)
-    tidied, counts = sets.tidy(raw, _codes(distinct, names), len(names))
+    tidied, counts = sets.tidy(raw, _codes(distinct, names), len(names), in_place=True)
     return Baskets(tidied, names, counts, labels.of(form.table, form.item, form.label) if form.label else None)
 
 

@@ -15,6 +15,7 @@ from dbaudit.arrays import Bools, Int32s
 from dbaudit.errors import InputError, NoRows, require_choice
 from dbaudit.io import columns, files, lists, sources
 from dbaudit.io.selection import Names, Rows, Selecting, Selection
+from dbaudit.itemsets.coding import encoded
 
 _ADVICE = "; name the columns with --basket and --item, or give --format baskets for one basket a line"
 
@@ -55,11 +56,9 @@ class Form:
         """The number of each entry's basket. Baskets are numbered as they first appear."""
         if self.kind != "long":
             return np.repeat(np.arange(self.table.num_rows, dtype=np.int32), self.lengths())
-        numbers = columns.encoded(self.table[self.basket[0]])[1]
+        numbers = encoded(self.table[self.basket[0]])[1]
         for name in self.basket[1:]:
-            numbers = columns.encoded(pa.array(numbers.astype(np.int64) << 32 | columns.encoded(self.table[name])[1]))[
-                1
-            ]
+            numbers = encoded(pa.array(numbers.astype(np.int64) << 32 | encoded(self.table[name])[1]))[1]
         return numbers
 
     def ids(self) -> pa.Table:

@@ -1,5 +1,6 @@
 """An itemset job's baskets: masking the source, and getting them back to audit an answer."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Protocol, cast
 
@@ -67,7 +68,9 @@ def head(job: Job, rows: pa.Table, size: int) -> pa.Table:
 
 def write(job: Job, rows: pa.Table, path: Path) -> None:
     with job.staged(dbaudit_baskets=rows) as stage:
-        folders.write_data(stage, job, macros.call("dbaudit_outbox", job.name), path)
+        sent = stage.con.sql(macros.call("dbaudit_outbox", job.name)).to_arrow_reader(1 << 19)
+        pieces = chain([sent.schema.empty_table()], map(pa.table, sent))
+        folders.write_data(job, pieces, path)
 
 
 def masked(job: Job, items: pa.Table, coded: Sets, nonces: Ints) -> pa.Table:

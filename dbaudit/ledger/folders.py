@@ -1,12 +1,13 @@
 """The job folder: the data, request.json and README.txt."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from dbaudit import calls, macros
 from dbaudit.errors import InputError
@@ -49,19 +50,20 @@ class Parcel(Protocol):
         """Write the snapshot into a folder of Parquet files."""
 
 
-def write_data(stage: macros.Stage, job: Job, outbox: str, path: Path) -> None:
-    """Write the result of the query `outbox` in the job's format."""
-    kind = job.spec["data_format"]
-    if kind == "csv" and job.task == "outliers":
-        with path.open("wb") as file:
-            outputs.write_delimited(stage.fetch(outbox), file)
-        return
-    query, options = {
-        "parquet": (outbox, "FORMAT parquet"),
-        "csv": (outbox, "FORMAT csv"),
-        "fimi": (f"SELECT array_to_string(items, ' ') FROM ({outbox})", "FORMAT csv, HEADER false, QUOTE ''"),
-    }[kind]
-    stage.con.execute(f"COPY ({query}) TO {macros.literal(path)} ({options})")
+def write_data(job: Job, pieces: Iterable[pa.Table], path: Path) -> None:
+    """Write pieces of dbaudit_outbox in the job's format."""
+    kind, writer = job.spec["data_format"], None
+    with ExitStack() as stack:
+        file = stack.enter_context(path.open("wb"))
+        for piece in pieces:
+            if kind == "parquet":
+                options = {"use_dictionary": job.task == "itemsets", "write_statistics": False}
+                writer = writer or stack.enter_context(pq.ParquetWriter(file, piece.schema, **options))
+                writer.write_table(piece)
+            elif kind == "csv":
+                outputs.write_delimited(piece, file, header=not file.tell())
+            else:
+                file.write(lists.as_words(piece["items"]).encode())
 
 
 def _notes(job: Job) -> dict[str, bytes]:

@@ -27,6 +27,9 @@ class Counter(Protocol):
     def disputed(self, listed: Ints, risk: float, *, listed_too: bool) -> Ints:
         """The rows that an exact count refutes: outliers not listed and, if asked, listed rows that are none."""
 
+    def short_of(self, rows: Ints, min_far: int, risk: float) -> Ints:
+        """At least those of these rows that do not reach another threshold; each is missed with that chance at most."""
+
     def far_counts(self, probes: Floats, floor: int = 0) -> Ints:
         """As Index.far_counts."""
 
@@ -45,9 +48,18 @@ class InMemory:
         return self._index.outliers()
 
     def disputed(self, listed: Ints, risk: float, *, listed_too: bool) -> Ints:
-        claimed: Bools = np.zeros(self.size, np.bool_)
-        claimed[listed] = True
+        claimed = self._mask(listed)
         return sampling.disputed(self._index, claimed, risk, None if listed_too else ~claimed)
+
+    def short_of(self, rows: Ints, min_far: int, risk: float) -> Ints:
+        if min_far > self.size or not len(rows):
+            return rows
+        return sampling.disputed(self._index.at(min_far), self._mask(rows), risk, self._mask(rows))
+
+    def _mask(self, rows: Ints) -> Bools:
+        mask = np.zeros(self.size, np.bool_)
+        mask[rows] = True
+        return mask
 
     def far_counts(self, probes: Floats, floor: int = 0) -> Ints:
         return self._index.far_counts(probes, floor)

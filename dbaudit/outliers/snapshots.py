@@ -17,6 +17,8 @@ from dbaudit.outliers import counting, points
 from dbaudit.outliers.layout import Layout
 from dbaudit.outliers.scaling import Scaling
 
+_CELLS = 1 << 24
+
 
 class Snapshot(folders.Parcel, Protocol):
     """Every row that was sent, in the columns of dbaudit_rows."""
@@ -71,8 +73,29 @@ def head(job: Job, rows: pa.Table, size: int) -> pa.Table:
 
 
 def write(job: Job, rows: pa.Table, path: Path) -> None:
+    """A range of tags at a time, so that no sorted copy of the whole is held."""
+    ranges = len(rows) * (len(job.spec["columns"]) + 6) // _CELLS + 1
     with job.staged(dbaudit_rows=rows) as stage:
-        folders.write_data(stage, job, outbox(job), path)
+        places = (
+            stage.fetch(f"SELECT ({range_of(ranges)})::SMALLINT FROM dbaudit_rows")[0].to_numpy()
+            if ranges > 1
+            else None
+        )
+
+        def piece(number: int) -> pa.Table:
+            stage.put(
+                dbaudit_rows=rows
+                if places is None
+                else rows.select(["job", "kind", "tag", "vals"]).filter(places == number)
+            )
+            return stage.fetch(outbox(job))
+
+        folders.write_data(job, map(piece, range(ranges)), path)
+
+
+def range_of(ranges: int) -> str:
+    """SQL for which of so many equal ranges a tag is in, by the digits after the job's own."""
+    return f"('0x' || (tag::VARCHAR)[10:13])::BIGINT * {ranges} // 65536"
 
 
 def canonical(tags: pa.ChunkedArray) -> pa.Array:

@@ -73,7 +73,11 @@ def _relevant(given: pa.Table, sent_names: list[str]) -> pa.Table:
 
 
 def _to_count(counter: counting.Counter, returned: pa.Table, test: dict[str, Any]) -> Ints:
+    """A row that reaches min_far_strict is an outlier of the original too. So where that claim is tested and holds,
+    recovery needs no count, which on a large table would cost more than the audit."""
+    listed, strict = _rows(returned), _rows(returned.filter(returned["strict"]))
+    unsure = np.setdiff1d(listed, strict)
     if test["level"] == "decoys":
-        return _rows(returned.filter(pc.invert(returned["strict"].fill_null(False))))
-    listed = _rows(returned)
-    return np.union1d(listed, counter.disputed(listed, test["risk"], listed_too=False))
+        return unsure
+    doubted = counter.short_of(strict, test["min_far_strict"], test["risk"])
+    return np.unique(np.concatenate([unsure, doubted, counter.disputed(listed, test["risk"], listed_too=False)]))

@@ -74,11 +74,11 @@ def write(form: Form, target: Target) -> None:
     if files.extension(target.path) not in LINE_FORMATS.get(form.kind, ()):
         target.write(form.table)
         return
-    column = form.table[form.item].cast(pa.large_list(pa.large_string()))
     text = io.StringIO()
     if form.kind == "fimi":
-        text.writelines(f"{line}\n" for line in pc.binary_join(column, pa.scalar(" ", pa.large_string())).to_pylist())
+        text.write(lists.as_words(form.table[form.item]))
     else:
+        column = form.table[form.item].cast(pa.large_list(pa.large_string()))
         cells = lists.with_items(pc.list_value_length(column), escaped(pc.list_flatten(column)))
         csv.writer(text, lineterminator="\n").writerows(cells.to_pylist())
     with outputs.aside(target.path, replace=True) as draft, pa.output_stream(draft) as stream:

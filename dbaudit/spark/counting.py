@@ -8,7 +8,7 @@ bounded batches, and their exact counts are summed.
 import math
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -78,7 +78,7 @@ class Counter:
         return self.disputed(np.empty(0, np.int64), 0.0, listed_too=False)
 
     def disputed(self, listed: Ints, risk: float, *, listed_too: bool) -> Ints:
-        enough, room = self.size - self.min_far + 1, min(CELLS // self.width, self.size // 2)
+        enough, room = self.size - self.min_far + 1, self._room()
         seen = _EXPECTED * self.size // enough
         settle = self._sampling(seen, risk) if risk and seen <= room else self._proving(room)
 
@@ -94,6 +94,19 @@ class Counter:
             wrong.append(batch[outlying != np.isin(batch, listed)])
             progress.advance("Counting neighbours", stop, len(rows))
         return np.concatenate(wrong)
+
+    def short_of(self, rows: Ints, min_far: int, risk: float) -> Ints:
+        seen = _EXPECTED * self.size // max(self.size - min_far + 1, 1)
+        if not risk or not len(rows) or seen > self._room():
+            return rows
+        confirmed, left = replace(self, min_far=min_far)._sampling(seen, risk), []
+        for start, stop in threads.spans(len(rows), CELLS // self.width):
+            batch = rows[start:stop]
+            left.append(batch[~confirmed(Stretch(0, self.values(batch)), np.ones(len(batch), np.bool_))])
+        return np.concatenate(left)
+
+    def _room(self) -> int:
+        return min(CELLS // self.width, self.size // 2)
 
     def _sample(self, size: int) -> tuple[Ints, Floats]:
         rows = np.random.default_rng(secrets.randbits(256)).choice(self.size, size, replace=False)

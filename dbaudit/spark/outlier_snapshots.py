@@ -62,7 +62,7 @@ class Snapshot:
         path, rows = path.absolute(), self._rows()
         path.mkdir()
         hands = rows.partitions
-        deal = partial(cut, hand=f"('0x' || tag[10:13])::BIGINT * {hands} // 65536", hands=hands)
+        deal = partial(cut, hand=snapshots.range_of(hands), hands=hands)
 
         def write(number: int, parts: list[pa.Table]) -> None:
             with outputs.aside(path / sources.part_name(number), replace=True) as draft:

@@ -14,6 +14,7 @@ from dbaudit.itemsets.kernels.sets import Sets
 
 KINDS = ("all", "closed", "maximal")
 ITEMS_PER_RESULT = 24  # with the limit on itemsets, this bounds memory when they are long
+_SLAB = 1 << 17  # baskets that are laid out together, so that their rows stay in the cache
 
 Piece = TypeVar("Piece")
 
@@ -93,9 +94,14 @@ def _first_table(baskets: Sets, supports: Ints, order: Ints) -> tuple[Int32s, Wo
         bits = np.zeros(size * words, np.uint64)
         sets.fill_bits(baskets, slots, words, bits)
         return np.concatenate([order, supports[order]]).astype(np.int32), bits
-    rows = baskets.starts[:-1] + np.arange(baskets.size) + 2 * size + 1 + entries
-    table = np.empty(rows[-1] + baskets.lengths[-1] + 1, np.int32)
-    sparse.lay_out(sets.transpose(baskets, supports), order, rows, table)
+    bounds = 2 * size + 1 + sets.starts_of(supports[order])
+    table, ends = np.empty(bounds[-1] + len(baskets.items) + baskets.size, np.int32), bounds[:-1].copy()
+    table[:size], table[size : 2 * size + 1] = order, bounds
+    for start, stop in threads.spans(baskets.size, max(_SLAB, len(supports))):
+        slab = baskets if stop - start == baskets.size else baskets.run(start, stop)
+        counts = supports if slab is baskets else np.bincount(slab.items, minlength=len(supports))
+        rows = bounds[-1] + baskets.starts[start:stop] + np.arange(start, stop)
+        sparse.lay_out(sets.transpose(slab, counts), order, rows, ends, table)
     return table, np.empty(0, np.uint64)
 
 

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from dbaudit.arrays import Int32s, Ints, Words, int64
 from dbaudit.jit import intrinsic, kernel, step
@@ -31,6 +33,10 @@ class Sets(NamedTuple):
         """For each entry of `items`, the set it is in."""
         return np.repeat(np.arange(self.size), self.lengths)
 
+    def run(self, start: int, stop: int) -> "Sets":
+        starts = self.starts[start : stop + 1]
+        return Sets(starts - starts[0], self.items[starts[0] : starts[-1]])
+
     def take(self, picks: Ints) -> "Sets":
         lengths = self.lengths[picks]
         starts = starts_of(lengths)
@@ -55,13 +61,15 @@ def joined(parts: Sequence[Sets]) -> Sets:
 
 def grouped(keys: Int32s, values: Int32s, groups: int) -> Sets:
     """For each key, its values in their order."""
-    places = transpose(Sets(np.arange(len(keys) + 1), keys), np.bincount(keys, minlength=groups))
-    return Sets(places.starts, values[places.items])
+    starts = np.zeros(max(groups, int(keys.max(initial=-1)) + 1) + 2, np.int64)
+    items = np.empty(len(values), np.int32)
+    _group(keys, values, starts, items)
+    return Sets(starts[:-1], items)
 
 
-def tidy(raw: Sets, recode: Int32s, codes: int) -> tuple[Sets, Ints]:
+def tidy(raw: Sets, recode: Int32s, codes: int, *, in_place: bool = False) -> tuple[Sets, Ints]:
     """The sets with each item recoded and kept once (a negative code drops it), and how many sets hold each code."""
-    starts, items = np.empty(len(raw.starts), np.int64), np.empty(len(raw.items) + 1, np.int32)
+    starts, items = np.empty(len(raw.starts), np.int64), raw.items if in_place else np.empty_like(raw.items)
     counts = np.zeros(codes, np.int64)
     _tidy(raw, recode, np.full(codes, -1, np.int64), Sets(starts, items), counts)
     return Sets(starts, items[: starts[-1]]), counts
@@ -79,6 +87,32 @@ def in_order(sets: Sets) -> Sets:
     items = sets.items.copy()
     _sort_each(sets.starts, items)
     return Sets(sets.starts, items)
+
+
+@kernel
+def number(values: Ints, least: int, seen: Int32s, distinct: Ints, count: int, places: Int32s) -> int:
+    """Give each integer its place among the `distinct` ones, of which there are `count` so far; return how many now.
+    `seen` has, for each value from `least`, that place plus one, or zero."""
+    for at in range(len(values)):
+        slot = np.uint64(values[at] - least)
+        if not seen[slot]:
+            distinct[count] = values[at]
+            count += 1
+            seen[slot] = count
+        places[at] = seen[slot] - 1
+    return count
+
+
+@kernel
+def _group(keys: Int32s, values: Int32s, starts: Ints, items: Int32s) -> None:
+    for key in keys:
+        starts[np.uint32(key + 2)] += 1
+    for key in range(2, len(starts)):
+        starts[key] += starts[key - 1]
+    for at in range(len(keys)):
+        cursor = np.uint32(keys[at] + 1)
+        items[np.uint64(starts[cursor])] = values[at]
+        starts[cursor] += 1
 
 
 @kernel
@@ -129,6 +163,19 @@ def _sort_each(starts: Ints, items: Int32s) -> None:
 @intrinsic
 def popcount(typing: Any, word: Any) -> Any:
     return types.uint64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        address, word = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t), cgutils.int32_t
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        call = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(call, [address, word(0), word(3), word(1)])  # to read, into every cache, as data
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64), emit
 
 
 @step

@@ -11,38 +11,46 @@ import numpy as np
 from dbaudit.arrays import Int32s, Ints, Words, int64
 from dbaudit.itemsets.kernels import dense
 from dbaudit.itemsets.kernels.records import ALL, CLOSED, DONE, NO_ROOM, STOPPED, Goal, Work, write
-from dbaudit.itemsets.kernels.sets import Sets, sort_run
-from dbaudit.jit import kernel, step
+from dbaudit.itemsets.kernels.sets import Sets, prefetch, sort_run
+from dbaudit.jit import inlined, kernel, step
 
 # A table of n items is a run of int32: their codes, the n + 1 bounds of their row lists, those lists, and the rows.
 END = np.iinfo(np.int32).max
 DENSE = 24  # bitsets pay once one cell in this many is set
+_AHEAD = 12
 _BASE, _SIZE, _NEXT, _LAST, _FREE, _TOP = range(6)  # of a frame: its table, its candidates left, free items, its end
 
 
 @kernel
-def lay_out(holders: Sets, order: Ints, cursors: Ints, table: Int32s) -> None:
-    """Write the first table: the items `order`, given each item's baskets and where each basket's row starts."""
-    size = len(order)
-    at, rows = 2 * size + 1, cursors.copy()
-    for number in range(size):
-        table[number], table[size + number] = order[number], at
+def lay_out(holders: Sets, order: Ints, cursors: Ints, ends: Ints, table: Int32s) -> None:
+    """Add some baskets to the first table, given each item's baskets, where each basket's row starts, and where each
+    item's list of rows ends so far."""
+    rows = cursors.copy()
+    for number in range(len(order)):
+        at = ends[number]
         for basket in holders.items[holders.starts[order[number]] : holders.starts[order[number] + 1]]:
             table[np.uint64(at)] = rows[np.uint32(basket)]
             table[np.uint64(cursors[np.uint32(basket)])] = number
             cursors[np.uint32(basket)] += 1
             at += 1
-    table[2 * size] = at
+        ends[number] = at
     for end in cursors:
         table[end] = END
+
+
+@inlined
+def _row(table: Int32s, rows: Int32s, i: int) -> int:
+    """Where a row starts. A later one is fetched meanwhile, since in a large table each is a cache miss."""
+    prefetch(table, int64(rows[np.uint64(min(i + _AHEAD, len(rows) - 1))]))
+    return int64(rows[np.uint64(i)])
 
 
 @step
 def _count(table: Int32s, rows: Int32s, below: int, min_count: int, counts: Int32s, found: Int32s) -> int:
     """Count the items under `below` in the rows, list the frequent ones in order, and return how many they are."""
     size = 0
-    for row in rows:
-        at = np.uint64(row)
+    for i in range(len(rows)):
+        at = np.uint64(_row(table, rows, i))
         while table[at] < below:
             item = np.uint32(table[at])
             counts[item] += 1
@@ -76,7 +84,7 @@ def _forget(table: Int32s, rows: Int32s, below: int, counts: Int32s) -> None:
 def _write_bits(table: Int32s, rows: Int32s, below: int, recode: Int32s, words: int, bits: Words) -> None:
     """Items that are left out go to bitset 0, a spare, which saves a branch."""
     for i in range(len(rows)):
-        at, bit = np.uint64(rows[i]), np.uint64(1) << np.uint64(i & 63)
+        at, bit = np.uint64(_row(table, rows, i)), np.uint64(1) << np.uint64(i & 63)
         while table[at] < below:
             bits[np.uint64(recode[np.uint32(table[at])] * words + (i >> 6))] |= bit
             at += np.uint64(1)
@@ -86,8 +94,8 @@ def _write_bits(table: Int32s, rows: Int32s, below: int, recode: Int32s, words: 
 def _write_rows(table: Int32s, rows: Int32s, below: int, recode: Int32s, into: Int32s, base: int, size: int) -> int:
     """Fill the table at `base`, whose bounds hold each list's start one place late. Returns where it ends."""
     out = np.uint64(into[base + 2 * size + 1])
-    for row in rows:
-        at, start = np.uint64(row), out
+    for i in range(len(rows)):
+        at, start = np.uint64(_row(table, rows, i)), out
         while table[at] < below:
             into[out] = number = recode[np.uint32(table[at])] - 1
             out += np.uint64(number >= 0)

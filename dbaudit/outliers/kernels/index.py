@@ -1,5 +1,7 @@
 """Exact answers about how many rows lie farther than d, from the tree."""
 
+from copy import copy
+
 import numpy as np
 
 from dbaudit import threads
@@ -8,6 +10,7 @@ from dbaudit.outliers.kernels import moments, search, tree
 from dbaudit.outliers.kernels.search import INNER, NEAR, OUTER, WORK
 
 _TASK_WORK = 1 << 31  # the most multiplications in one task, which bounds the wait for Ctrl-C
+_TOGETHER = 1 << 21  # rows, which bounds memory
 
 
 class Index:
@@ -19,33 +22,36 @@ class Index:
         self._tree = tree.build(points, self.d, self.enough)
         self.rows = self._tree.order
 
-    def doubtful(self) -> Bools:
-        """By place, whether a row needs counting. The others are proved ordinary by whole nodes."""
-        ordinary = np.zeros(len(self.points), np.bool_)
-        search.mark_clumps(self._tree, self.enough, ordinary)
-        moments.mark(self._tree, self.enough, ordinary)
-        return ~ordinary
+    def at(self, min_far: int) -> "Index":
+        """The same tree, for another threshold."""
+        other = copy(self)
+        other.min_far, other.enough = min_far, len(self.points) - min_far + 1
+        return other
+
+    def doubtful(self, asked: Bools | None = None) -> Bools:
+        """By place, whether a row is `asked` about and needs counting. Others are proved ordinary by whole nodes."""
+        settled = np.zeros(len(self.points), np.bool_) if asked is None else ~asked[self.rows]
+        search.mark_clumps(self._tree, self.enough, settled)
+        moments.mark(self._tree, self.enough, settled)
+        return ~settled
 
     def settle(self, places: Ints) -> tuple[Bools, Ints]:
         """For sorted places, whether each row is an outlier, and how many distances it cost to know."""
-        counts = self._count(self.points, self.rows[places], places, self.enough, careful=False)
-        doubts = np.flatnonzero((counts[:, INNER] < self.enough) & (counts[:, OUTER] >= self.enough))
-        if len(doubts):
-            again = places[doubts]
-            counts[doubts] = self._count(self.points, self.rows[again], again, self.enough, careful=True)
-        return counts[:, NEAR] < self.enough, counts[:, WORK]
+        outlying, work = np.empty(len(places), np.bool_), np.empty(len(places), np.int64)
+        for start, stop in threads.spans(len(places), _TOGETHER):
+            some = places[start:stop]
+            counts = self._count(self.points, self.rows[some], some, self.enough, careful=False)
+            doubts = np.flatnonzero((counts[:, INNER] < self.enough) & (counts[:, OUTER] >= self.enough))
+            if len(doubts):
+                again = some[doubts]
+                counts[doubts] = self._count(self.points, self.rows[again], again, self.enough, careful=True)
+            outlying[start:stop], work[start:stop] = counts[:, NEAR] < self.enough, counts[:, WORK]
+        return outlying, work
 
     def outliers(self, suspects: Ints | None = None) -> Ints:
         """The outliers' row numbers, in order: all of them, or those among some rows."""
-        few = suspects is not None and 8 * len(suspects) < len(
-            self.points
-        )  # then they are quicker counted than ruled out
-        doubtful = np.ones(len(self.points), np.bool_) if few else self.doubtful()
-        if suspects is not None:
-            suspected = np.zeros(len(self.points), np.bool_)
-            suspected[suspects] = True
-            doubtful &= suspected[self.rows]
-        places = np.flatnonzero(doubtful)
+        asked = None if suspects is None else np.bincount(suspects, minlength=len(self.points)) > 0
+        places = np.flatnonzero(self.doubtful(asked))
         return np.sort(self.rows[places[self.settle(places)[0]]])
 
     def far_counts(self, probes: Floats, floor: int = 0) -> Ints:

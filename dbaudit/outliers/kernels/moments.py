@@ -22,8 +22,9 @@ def mark(tree: Tree, enough: int, ordinary: Bools) -> None:
     """Mark, in tree order, more rows that have `enough` near ones, if that promises to be cheaper than counting."""
     rows, columns = tree.points.shape
     doubtful = np.flatnonzero(~ordinary) if enough >= 100 * columns else ()
-    if len(doubtful) * enough < 200 * rows * columns or (largest := enough // 3) * _MOST_NODES < rows:
+    if len(doubtful) * enough < 200 * rows * columns:
         return
+    largest = max(enough // 3, rows // _MOST_NODES)
     sizes = tree.nodes[:, STOP] - tree.nodes[:, START]
     split = (sizes > largest) & (tree.nodes[:, CHILD] > 0)
     children = np.append(0, tree.nodes[split, CHILD, None] + [0, 1])

@@ -25,6 +25,7 @@ _PILOT = 32
 _INDEX_COST = 1.4  # of one distance in the index, which also tests boxes, in sampled distances
 _LOOK_COST = 100  # of carrying one row through one look, in distances
 _PACK_COST = 150  # of drawing and packing one row
+_TOGETHER = 1 << 21  # claims, which bounds memory
 _LEAST_ENOUGH, _LEAST_WORK = 600, 1 << 25  # below either, the index is done before sampling could pay for itself
 
 
@@ -138,21 +139,24 @@ def _worthwhile_looks(index: Index, sample: Sample, claims: _Claims, taken: int)
 
 def disputed(index: Index, claimed: Bools, risk: float, asked: Bools | None = None) -> Ints:
     """The rows, of those `asked`, whose claim an exact count refutes. Each is missed with chance at most `risk`."""
-    places = np.flatnonzero(index.doubtful())
-    rows = index.rows[places]
-    proved_ordinary = claimed.copy()
-    proved_ordinary[rows] = False
-    wrong = np.flatnonzero(proved_ordinary)
-    if asked is not None:
-        keep = asked[rows]
-        wrong, places, rows = wrong[asked[wrong]], places[keep], rows[keep]
+    doubtful = index.doubtful(asked)
+    proved_ordinary = claimed.copy() if asked is None else claimed & asked
+    proved_ordinary[index.rows[doubtful]] = False
+    wrong, every = [np.flatnonzero(proved_ordinary)], np.flatnonzero(doubtful)
+    worthwhile = risk and index.enough > _LEAST_ENOUGH and len(every) * index.enough > _LEAST_WORK
+    sample = Sample(index, risk, np.random.default_rng(secrets.randbits(256))) if worthwhile else None
 
-    if risk and index.enough > _LEAST_ENOUGH and len(rows) * index.enough > _LEAST_WORK:
-        sample = Sample(index, risk, np.random.default_rng(secrets.randbits(256)))
-        claims, taken = _Claims(places, rows, claimed[rows], np.zeros((len(rows), 2), np.int64)), 0
-        while len(claims.places) > 4 * _PILOT and (looks := _worthwhile_looks(index, sample, claims, taken)) > taken:
+    for start, stop in threads.spans(len(every), _TOGETHER):
+        places, taken = every[start:stop], 0
+        rows = index.rows[places]
+        claims = _Claims(places, rows, claimed[rows], np.zeros((len(rows), 2), np.int64))
+        while (
+            sample
+            and len(claims.places) > 4 * _PILOT
+            and (looks := _worthwhile_looks(index, sample, claims, taken)) > taken
+        ):
             for look in range(taken, looks):
                 claims = claims.only(claims.after(sample, look))
             taken = looks
-        places, rows = claims.places, claims.rows
-    return np.sort(np.concatenate([wrong, rows[index.settle(places)[0] != claimed[rows]]]))
+        wrong.append(claims.rows[index.settle(claims.places)[0] != claims.claimed])
+    return np.sort(np.concatenate(wrong))

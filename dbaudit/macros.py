@@ -28,7 +28,7 @@ from dbaudit.errors import InputError, UnfinishedError
 STANDALONE = (
     *("basics", "keys"),
     *("points", "features", "outlier_counts", "outliers", "outlier_findings", "outlier_checks"),
-    *("baskets", "labels", "profile", "itemset_counts", "itemsets", "itemset_findings", "itemset_checks", "catalogue"),
+    *("baskets", "labels", "itemset_counts", "profile", "itemsets", "itemset_findings", "itemset_checks", "catalogue"),
 )
 WITH_LEDGER = (
     "jobs",

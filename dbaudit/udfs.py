@@ -3,16 +3,16 @@
 The functions stay at module level: DuckDB crashes on one that has been collected.
 """
 
+import inspect
 import threading
 from collections.abc import Callable
-from functools import wraps
 from typing import Any, NamedTuple
 
 import duckdb
 import duckdb.func
 import pyarrow as pa
 
-from dbaudit import macros
+from dbaudit import macros, threads
 
 LOCK = threading.RLock()
 
@@ -24,23 +24,34 @@ class Function(NamedTuple):
 
 
 def one_row(function: Callable[..., pa.Array]) -> Callable[..., pa.Array]:
-    """Adapt a function of arrays and plain values to a call on one row of lists and scalars."""
+    """Adapt a function of arrays and plain values to a call on one row of lists and scalars.
 
-    @wraps(function)
+    The call has one more argument at its end: the most threads to use.
+    """
+
     def adapted(*columns: pa.ChunkedArray) -> pa.Array:
-        cells = [cell for (cell,) in columns]
-        result = function(*(cell.values if isinstance(cell, pa.ListScalar) else cell.as_py() for cell in cells))
+        *values, most = (cell.values if isinstance(cell, pa.ListScalar) else cell.as_py() for (cell,) in columns)
+        with threads.limit(most):
+            result = function(*values)
         return pa.LargeListArray.from_arrays([0, len(result)], result)
 
+    own = inspect.signature(function)  # DuckDB counts the parameters
+    last = inspect.Parameter("threads", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    vars(adapted)["__signature__"] = own.replace(parameters=[*own.parameters.values(), last])
     return adapted
 
 
 def attach(con: duckdb.DuckDBPyConnection, functions: dict[str, Function], script: str) -> None:
     """Create the functions, and the temporary macros in `script` that call them."""
     with LOCK, macros.translated():
-        query = "SELECT function_name FROM duckdb_functions() WHERE function_name LIKE 'dbaudit%kernel'"
+        query = "SELECT function_name FROM duckdb_functions() WHERE function_name LIKE 'dbaudit%kernel_on'"
         known = {name for (name,) in con.execute(query).fetchall()}
         for name, (body, parameters, result) in functions.items():
-            if name not in known:  # functions are database-wide, and cannot be created twice
-                con.create_function(name, body, [*parameters], result, type=duckdb.func.ARROW, side_effects=True)
+            if f"{name}_on" not in known:  # functions are database-wide, and cannot be created twice
+                kinds: list[Any] = [*parameters, "BIGINT"]
+                con.create_function(f"{name}_on", body, kinds, result, type=duckdb.func.ARROW, side_effects=True)
+            names = ", ".join(f"a{at}" for at in range(len(parameters)))
+            con.execute(
+                f"CREATE OR REPLACE TEMP MACRO {name}({names}) AS {name}_on({names}, current_setting('threads'))"
+            )
         con.execute(macros.script([script], temporary=True))

@@ -1,27 +1,27 @@
 -- Reading the user's table as baskets. Items become codes from 0, in the items' own order.
 
--- The distinct (basket, item). With a NULL `basket_name`, `item_name` is a list column and each row is a basket,
--- which then also gets a NULL item so that empty ones count.
+-- (basket, item), repeats included. With a NULL `basket_name`, `item_name` is a list column and each row is a basket,
+-- and an empty one gets a NULL item so that it counts.
 CREATE OR REPLACE MACRO dbaudit_entries(source, basket_name, item_name) AS TABLE
     FROM query(CASE WHEN basket_name IS NULL
         THEN format(
-            'SELECT DISTINCT basket, unnest(list_append(items, NULL)) AS item
+            'SELECT basket, unnest(if(len(items) = 0, list_append(items, NULL), items)) AS item
              FROM (SELECT row_number() OVER () AS basket, t.{} AS items {} t)
              WHERE dbaudit_require(list_count(items) = len(items), ''a list of items is NULL or holds a NULL'')',
             dbaudit_quote(item_name), dbaudit_from(source))
         ELSE format(
-            'SELECT DISTINCT * FROM (SELECT t.{} AS basket, t.{} AS item {} t)
+            'SELECT * FROM (SELECT t.{} AS basket, t.{} AS item {} t)
              WHERE dbaudit_require(basket IS NOT NULL AND item IS NOT NULL, ''a basket id or an item is NULL'')',
             dbaudit_quote(basket_name), dbaudit_quote(item_name), dbaudit_from(source)) END);
 
--- (code, item, support), for the relation `entries`.
+-- (code, item), for the relation `entries`.
 CREATE OR REPLACE MACRO dbaudit_names(entries) AS TABLE
-    SELECT (row_number() OVER (ORDER BY e.item) - 1)::INTEGER AS code, e.item, count(*) AS support
+    SELECT (row_number() OVER (ORDER BY e.item) - 1)::INTEGER AS code, e.item
     FROM query_table(entries) e WHERE e.item IS NOT NULL GROUP BY e.item;
 
--- (nonce, items): a row a basket.
+-- (nonce, items): a row a basket. Repeats and NULLs stay, since the counting loops pass over them more cheaply.
 CREATE OR REPLACE MACRO dbaudit_coded(entries, names) AS TABLE
-    SELECT row_number() OVER () AS nonce, coalesce(list(n.code) FILTER (n.code IS NOT NULL), []) AS items
+    SELECT row_number() OVER () AS nonce, list(n.code) AS items
     FROM query_table(entries) e LEFT JOIN query_table(names) n USING (item) GROUP BY e.basket;
 
 -- One row, the relation `goal`: (total, min_count, kind, max_length, most). `most` limits the result.

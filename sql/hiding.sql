@@ -15,33 +15,32 @@ CREATE OR REPLACE MACRO dbaudit_hide(
 ) AS TABLE
     WITH _rows AS MATERIALIZED (
         FROM query(format(
-            'SELECT row_number() OVER () AS line, {} AS basket, {} AS items, [{}]::BOOLEAN[] AS views, struct_pack({}) AS original {} t',
-            if(basket_name IS NULL, 'row_number() OVER ()', 't.' || dbaudit_quote(basket_name)),
-            format(if(basket_name IS NULL, 't.{}::VARCHAR[]', '[t.{}::VARCHAR]'), dbaudit_quote(item_name)),
-            coalesce(dbaudit_commas(list_transform(also_where::VARCHAR[], lambda w: '(' || w || ')')), ''),
+            'SELECT row_number() OVER () AS line, {} AS basket, t.{} AS item, ({})::BIGINT AS views, struct_pack({}) AS original {} t',
+            if(basket_name IS NULL, 'row_number() OVER ()', 't.' || dbaudit_quote(basket_name)), dbaudit_quote(item_name),
+            list_aggregate(['0'] || list_transform(also_where::VARCHAR[], lambda w, i: format('if(({}), {}, 0)', w, 1::BIGINT << (i - 1))), 'string_agg', ' + '),
             dbaudit_commas(list_transform([basket_name, item_name] || keep::VARCHAR[],
                                           lambda c: dbaudit_quote(c) || ' := t.' || dbaudit_quote(c))),
             dbaudit_from(source)))
     ), _baskets AS MATERIALIZED (
         SELECT basket, min(line) AS nonce
-        FROM _rows WHERE dbaudit_require(basket IS NOT NULL AND items IS NOT NULL, 'a basket id or a list of items is NULL')
+        FROM _rows WHERE dbaudit_require(basket IS NOT NULL AND item IS NOT NULL, 'a basket id, an item or a list of items is NULL')
         GROUP BY basket
+    ), _entries AS (
+        -- A list also gets a NULL item, so that an empty one counts.
+        FROM query(format('SELECT b.nonce, {} AS item, r.views FROM _rows r JOIN _baskets b USING (basket)',
+                          if(basket_name IS NULL, 'unnest(list_append(r.item::VARCHAR[], NULL))', 'r.item::VARCHAR')))
     ), _deleted AS MATERIALIZED (
         SELECT unnest(dbaudit_hide_kernel(
-            b.rows, s.rules, p.rules, basket_name IS NOT NULL, coalesce(min_support::VARCHAR, ''), coalesce(min_count, 0),
-            coalesce(min_confidence::VARCHAR, 'NULL'), coalesce(method, 'NULL'), coalesce(margin::VARCHAR, 'NULL'),
-            coalesce(seed, 0), coalesce(steps, 0)), max_depth := 2)
-        FROM (SELECT coalesce(list({'line': line, 'basket': nonce, 'items': items, 'views': views}), []) AS rows
-              FROM _rows JOIN _baskets USING (basket)) b,
+            e.rows, s.rules, p.rules, basket_name IS NOT NULL, len(also_where), coalesce(min_support::VARCHAR, ''),
+            coalesce(min_count, 0), coalesce(min_confidence::VARCHAR, 'NULL'), coalesce(method, 'NULL'),
+            coalesce(margin::VARCHAR, 'NULL'), coalesce(seed, 0), coalesce(steps, 0)), max_depth := 2)
+        FROM (SELECT coalesce(list({'basket': nonce, 'item': item, 'views': views}), []) AS rows FROM _entries) e,
              dbaudit_gathered_rules(sensitive) s, dbaudit_gathered_rules(protect) p
-    ), _marked AS (
-        SELECT r.line, r.items, r.original, coalesce(d.items, []) AS gone
-        FROM _rows r LEFT JOIN (
-            SELECT b.basket, list(x.item) AS items FROM _deleted x JOIN _baskets b USING (nonce) GROUP BY b.basket
-        ) d USING (basket)
+    ), _gone AS (
+        SELECT b.basket, x.item FROM _deleted x JOIN _baskets b USING (nonce)
     )
     FROM query(CASE WHEN basket_name IS NULL
-        THEN format('SELECT unnest(struct_update(m.original, {0} := list_filter(m.original.{0},
-                         lambda x: NOT list_contains(m.gone, x::VARCHAR)))) FROM _marked m ORDER BY m.line',
+        THEN format('SELECT unnest(struct_update(r.original, {} := list_filter(r.item, lambda x: g.items IS NULL OR x::VARCHAR NOT IN g.items)))
+                     FROM _rows r LEFT JOIN (SELECT basket, list(item) AS items FROM _gone GROUP BY basket) g USING (basket) ORDER BY r.line',
                     dbaudit_quote(item_name))
-        ELSE 'SELECT unnest(m.original) FROM _marked m WHERE NOT list_has_any(m.items, m.gone) ORDER BY m.line' END);
+        ELSE 'SELECT unnest(r.original) FROM _rows r ANTI JOIN _gone g ON g.basket = r.basket AND g.item = r.item::VARCHAR ORDER BY r.line' END);

@@ -1,11 +1,12 @@
 -- Auditing the answer to an itemset job. Claims are judged on the table that was sent.
 
--- `tail`, a query over the steps of the audit. Tokens are coded like any items, and _frequent has them back.
+-- `tail`, a query over the steps of the audit. Tokens are consecutive, so a token's code is its distance from the first.
 CREATE OR REPLACE MACRO dbaudit_audit_itemsets(job_name, answer, tail) AS TABLE
     WITH _sent AS NOT MATERIALIZED (SELECT b.items FROM dbaudit_baskets b WHERE b.job = job_name),
-         _entries AS MATERIALIZED (FROM dbaudit_entries('_sent', NULL, 'items')),
-         _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
-         _coded AS MATERIALIZED (FROM dbaudit_coded('_entries', '_names')),
+         _mapped AS MATERIALIZED (SELECT m.token AS item FROM dbaudit_items m WHERE m.job = job_name),
+         _names AS MATERIALIZED (FROM dbaudit_names('_mapped')),
+         _first AS MATERIALIZED (SELECT min(item) AS token FROM _mapped),
+         _coded AS NOT MATERIALIZED (SELECT list_transform(s.items, lambda t: t - f.token) AS items FROM _sent s, _first f),
          _goal AS MATERIALIZED (
              SELECT j.rows AS total, j.min_count, 'all' AS kind, 2147483647::BIGINT AS max_length, 20000000::BIGINT AS most
              FROM dbaudit_masked_job(job_name) j),

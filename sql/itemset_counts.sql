@@ -1,5 +1,6 @@
 -- The counting loops in plain SQL. `register` puts kernels in the place of dbaudit_frequent, dbaudit_result_size,
--- dbaudit_supports and dbaudit_split. `coded` is a relation (items) of baskets, and `goal` is from dbaudit_goal.
+-- dbaudit_item_supports, dbaudit_supports and dbaudit_split.
+-- `coded` is a relation (items) of baskets, and `goal` is from dbaudit_goal.
 
 CREATE OR REPLACE MACRO dbaudit_too_many(most) AS
     'the result would pass the limit of ' || most || ' itemsets; raise min_support or min_count, or set max_length';
@@ -9,7 +10,7 @@ CREATE OR REPLACE MACRO dbaudit_too_many(most) AS
 CREATE OR REPLACE MACRO dbaudit_apriori(coded, goal) AS TABLE
     WITH RECURSIVE _first AS MATERIALIZED (
         SELECT b.basket, []::INTEGER[] AS prefix, b.item, count(*) OVER (PARTITION BY b.item) AS count
-        FROM (SELECT basket, unnest(items)::INTEGER AS item
+        FROM (SELECT basket, unnest(list_distinct(items))::INTEGER AS item
               FROM (SELECT row_number() OVER () AS basket, c.items FROM query_table(coded) c)) b, query_table(goal) g
         QUALIFY count >= g.min_count
     ), _limits AS MATERIALIZED (
@@ -58,11 +59,19 @@ CREATE OR REPLACE MACRO dbaudit_result_size(coded, goal) AS TABLE
     WITH _unlimited AS (SELECT * REPLACE (greatest(most, 20000000) AS most) FROM query_table(goal))
     SELECT count(*) AS size FROM dbaudit_apriori(coded, '_unlimited');
 
+-- (code, support)
+CREATE OR REPLACE MACRO dbaudit_item_supports(coded) AS TABLE
+    SELECT code, count(*) AS support FROM (SELECT unnest(list_distinct(c.items)) AS code FROM query_table(coded) c) GROUP BY code;
+
+-- (code, item, support): the relation `names`, with how many baskets hold each.
+CREATE OR REPLACE MACRO dbaudit_counted_names(coded, names) AS TABLE
+    SELECT n.code, n.item, s.support FROM query_table(names) n JOIN dbaudit_item_supports(coded) s USING (code);
+
 -- (items, count): how many baskets hold each of the distinct, non-empty itemsets in the relation `asked` (items).
 CREATE OR REPLACE MACRO dbaudit_supports(coded, asked) AS TABLE
     SELECT a.items, count(*) FILTER (list_has_all(b.items, a.items)) AS count
     FROM query_table(asked) a
-    LEFT JOIN (SELECT c.items, unnest(c.items) AS item FROM query_table(coded) c) b ON b.item = a.items[-1]
+    LEFT JOIN (SELECT c.items, unnest(list_distinct(c.items)) AS item FROM query_table(coded) c) b ON b.item = a.items[-1]
     GROUP BY a.items;
 
 -- (antecedent, consequent, count, antecedent_count, consequent_count): the rules of `frequent` (items, count), which

@@ -29,9 +29,10 @@ CREATE OR REPLACE MACRO dbaudit_plan_itemsets(
 ) AS TABLE
     WITH _entries AS MATERIALIZED (FROM dbaudit_entries(source, basket_name, item_name)),
          _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
-         _ids AS (SELECT DISTINCT basket FROM _entries),
-         _goal AS MATERIALIZED (FROM dbaudit_goal('_ids', min_support, min_count, 'all', NULL, 20000000))
-    FROM dbaudit_plan_coded(job_name, '_names', '_goal', scheme, k, shared, fakes, extra, max_growth, data_format);
+         _coded AS MATERIALIZED (FROM dbaudit_coded('_entries', '_names')),
+         _counted AS MATERIALIZED (FROM dbaudit_counted_names('_coded', '_names')),
+         _goal AS MATERIALIZED (FROM dbaudit_goal('_coded', min_support, min_count, 'all', NULL, 20000000))
+    FROM dbaudit_plan_coded(job_name, '_counted', '_goal', scheme, k, shared, fakes, extra, max_growth, data_format);
 
 -- An itemset job's plan as columns. Its tokens start at `base`, which differs from job to job and lies above any
 -- column position, so that neither another job's tokens nor positions pass for them.
@@ -74,8 +75,10 @@ CREATE OR REPLACE MACRO dbaudit_map_names(job_name, names, labels) AS TABLE
 CREATE OR REPLACE MACRO dbaudit_map_items(job_name, source, basket_name, item_name, label := NULL) AS TABLE
     WITH _entries AS MATERIALIZED (FROM dbaudit_entries(source, basket_name, item_name)),
          _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
+         _coded AS MATERIALIZED (FROM dbaudit_coded('_entries', '_names')),
+         _counted AS MATERIALIZED (FROM dbaudit_counted_names('_coded', '_names')),
          _labels AS (FROM dbaudit_labels(source, item_name, label))
-    FROM dbaudit_map_names(job_name, '_names', '_labels');
+    FROM dbaudit_map_names(job_name, '_counted', '_labels');
 
 -- One row: the item map as lists, which lambdas can index. By code from 1: `own` token and other `shares`.
 -- By token from `first`: the `owner` of an own token, and that item's other tokens, its `partners`.

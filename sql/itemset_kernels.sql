@@ -10,9 +10,13 @@ CREATE OR REPLACE MACRO dbaudit_frequent(coded, goal) AS TABLE
 CREATE OR REPLACE MACRO dbaudit_result_size(coded, goal) AS TABLE
     SELECT dbaudit_size_kernel(b.sets, g.min_count, g.most)[1] AS size FROM dbaudit_gathered(coded) b, query_table(goal) g;
 
+CREATE OR REPLACE MACRO dbaudit_item_supports(coded) AS TABLE
+    SELECT unnest(dbaudit_item_supports_kernel(b.sets), max_depth := 2) FROM dbaudit_gathered(coded) b;
+
 CREATE OR REPLACE MACRO dbaudit_supports(coded, asked) AS TABLE
+    WITH _if_asked AS (SELECT c.items FROM query_table(coded) c, (SELECT 1 FROM query_table(asked) LIMIT 1))
     SELECT unnest(a.sets) AS items, unnest(dbaudit_supports_kernel(b.sets, a.sets)) AS count
-    FROM dbaudit_gathered(coded) b, dbaudit_gathered(asked) a
+    FROM dbaudit_gathered('_if_asked') b, dbaudit_gathered(asked) a
     WHERE len(a.sets) > 0;
 
 CREATE OR REPLACE MACRO dbaudit_split(frequent, bar) AS TABLE

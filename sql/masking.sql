@@ -40,7 +40,8 @@ CREATE OR REPLACE MACRO dbaudit_fake_baskets(job_name, part := 0, parts := 1) AS
           FROM (SELECT token, size, c, (a * unnest(range(padding)) + b) % size AS x FROM _walks))
     WHERE basket % parts = part GROUP BY basket;
 
--- The real rows for dbaudit_baskets, from `coded` (nonce, items). One-to-n draws a geometric number of tokens a basket.
+-- The real rows for dbaudit_baskets, from `coded` (nonce, items), which repeats no item.
+-- One-to-n draws a geometric number of tokens a basket.
 CREATE OR REPLACE MACRO dbaudit_mask_coded(job_name, coded) AS TABLE
     WITH _plan AS MATERIALIZED (FROM dbaudit_itemset_job(job_name)),
          _lists AS MATERIALIZED (FROM dbaudit_item_lists(job_name))
@@ -94,8 +95,10 @@ CREATE OR REPLACE MACRO dbaudit_same_items(job_name, names) AS TABLE
 CREATE OR REPLACE MACRO dbaudit_mask(job_name, source, basket_name, item_name) AS TABLE
     WITH _entries AS MATERIALIZED (FROM dbaudit_entries(source, basket_name, item_name)),
          _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
-         _coded AS MATERIALIZED (SELECT c.* FROM dbaudit_coded('_entries', '_names') c, dbaudit_same_items(job_name, '_names') WHERE same),
-         _masked AS MATERIALIZED (FROM dbaudit_mask_coded(job_name, '_coded') UNION ALL FROM dbaudit_fake_baskets(job_name)),
+         _coded AS MATERIALIZED (FROM dbaudit_coded('_entries', '_names')),
+         _counted AS MATERIALIZED (FROM dbaudit_counted_names('_coded', '_names')),
+         _distinct AS (SELECT c.nonce, list_distinct(c.items) AS items FROM _coded c, dbaudit_same_items(job_name, '_counted') WHERE same),
+         _masked AS MATERIALIZED (FROM dbaudit_mask_coded(job_name, '_distinct') UNION ALL FROM dbaudit_fake_baskets(job_name)),
          _before AS MATERIALIZED (FROM dbaudit_thinned(job_name, '_coded')),
          _after AS MATERIALIZED (FROM dbaudit_thinned(job_name, '_masked'))
     SELECT m.* FROM _masked m, dbaudit_growth(job_name, '_before', '_after') g WHERE g.answer_itemsets >= 0;

@@ -27,8 +27,10 @@ CREATE OR REPLACE MACRO dbaudit_profile_of(names, sizes) AS TABLE
 CREATE OR REPLACE MACRO dbaudit_profile(source, basket_name, item_name) AS TABLE
     WITH _entries AS MATERIALIZED (FROM dbaudit_entries(source, basket_name, item_name)),
          _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
+         _coded AS MATERIALIZED (FROM dbaudit_coded('_entries', '_names')),
+         _counted AS MATERIALIZED (FROM dbaudit_counted_names('_coded', '_names')),
          _sizes AS MATERIALIZED (FROM query(format(CASE WHEN basket_name IS NULL
              THEN 'SELECT row_number() OVER () AS basket, len(t.{0}) AS entries, list_unique(t.{0})::BIGINT AS items {1} t'
              ELSE 'SELECT t.{2} AS basket, count(*) AS entries, count(DISTINCT t.{0}) AS items {1} t GROUP BY 1' END,
              dbaudit_quote(item_name), dbaudit_from(source), dbaudit_quote(coalesce(basket_name, '')))))
-    FROM dbaudit_profile_of('_names', '_sizes');
+    FROM dbaudit_profile_of('_counted', '_sizes');

@@ -9,25 +9,36 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit import macros, udfs
+from dbaudit.io import lists
 from dbaudit.itemsets import baskets, profiling
 from dbaudit.itemsets.goals import Goal
 from dbaudit.itemsets.kernels import lattice, supports
 from dbaudit.udfs import Function, one_row
 
 
-def _frequent(lists: pa.Array, min_count: int, kind: str, max_length: int, most: int) -> pa.Array:
-    data = baskets.of_lists(lists)
+def _baskets(column: pa.Array) -> baskets.Baskets:
+    items = pc.list_flatten(column)
+    return baskets.of_lists(lists.only(column, items.is_valid()) if items.null_count else column)
+
+
+def _frequent(coded: pa.Array, min_count: int, kind: str, max_length: int, most: int) -> pa.Array:
+    data = _baskets(coded)
     itemsets, counts = Goal(None, min_count, kind, max_length, most).search(data).itemsets(len(data.names))
     return pa.StructArray.from_arrays([baskets.as_lists(itemsets, data.names), counts], ["items", "count"])
 
 
-def _size(lists: pa.Array, min_count: int, most: int) -> pa.Array:
-    found = Goal(None, min_count, limit=most).attempt(baskets.of_lists(lists))
+def _size(coded: pa.Array, min_count: int, most: int) -> pa.Array:
+    found = Goal(None, min_count, limit=most).attempt(_baskets(coded))
     return pa.array([found.size if found else most + 1])
 
 
-def _supports(lists: pa.Array, asked: pa.Array) -> pa.Array:
-    data = baskets.of_lists(lists)
+def _item_supports(coded: pa.Array) -> pa.Array:
+    data = _baskets(coded)
+    return pa.StructArray.from_arrays([data.names, data.supports], ["code", "support"])
+
+
+def _supports(coded: pa.Array, asked: pa.Array) -> pa.Array:
+    data = _baskets(coded)
     absent = len(data.names)  # one more code, which no basket holds
     codes = pc.index_in(pc.list_flatten(asked), data.names).fill_null(absent)
     return pa.array(supports.count(data.sets, np.append(data.supports, 0), baskets.as_sets(asked, codes)))
@@ -43,8 +54,8 @@ def _split(rows: pa.Array, confidence: str, single: bool, most: int) -> pa.Array
     )
 
 
-def _sizes(lists: pa.Array) -> pa.Array:
-    return pa.array(profiling.result_sizes(baskets.of_lists(lists)), profiling.SIZE)
+def _sizes(coded: pa.Array) -> pa.Array:
+    return pa.array(profiling.result_sizes(_baskets(coded)), profiling.SIZE)
 
 
 _ITEMSETS = "STRUCT(items INTEGER[], count BIGINT)[]"
@@ -57,6 +68,9 @@ FUNCTIONS = {
         one_row(_sizes),
         ["INTEGER[][]"],
         "STRUCT(min_support DOUBLE, min_count BIGINT, itemsets BIGINT, exact BOOLEAN)[]",
+    ),
+    "dbaudit_item_supports_kernel": Function(
+        one_row(_item_supports), ["INTEGER[][]"], "STRUCT(code INTEGER, support BIGINT)[]"
     ),
     "dbaudit_supports_kernel": Function(one_row(_supports), ["INTEGER[][]", "INTEGER[][]"], "BIGINT[]"),
     "dbaudit_split_kernel": Function(

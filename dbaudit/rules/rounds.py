@@ -81,7 +81,7 @@ def hide(task: Task, form: Form, views: list[View], search: planning.Search) -> 
 
 
 def _rounds(task: Task, form: Form, views: list[View], minable: Bar, search: planning.Search) -> Outcome:
-    deleted = [publishing.named(form, views[-1].data, np.empty(0, np.int64), np.empty(0, np.int32))]
+    deleted = []
     while view := next((view for view in views if task.exposed(view)), None):
         whole, nearly = views[-1].data, Bar(view.hidden.min_count, view.hidden.confidence * _NEARLY)
         problem = planning.Problem(
@@ -102,4 +102,5 @@ def _rounds(task: Task, form: Form, views: list[View], minable: Bar, search: pla
         filled = [np.count_nonzero(data.sets.lengths) for data in (whole, views[-1].data)]
         if form.kind != "lists" and filled[0] != filled[1]:
             raise UnfinishedError("a basket vanished from the output, so nothing was written")
+    deleted = deleted or [publishing.named(form, views[-1].data, np.empty(0, np.int64), np.empty(0, np.int32))]
     return Outcome(form, views, pa.concat_tables(deleted))

@@ -1,24 +1,36 @@
 """The function behind sql/hiding.sql."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dbaudit.errors import InputError
+from dbaudit.io import lists
 from dbaudit.rules.hiding import hide
 from dbaudit.udfs import Function, one_row
 
 
 def _deletions(
-    rows: pa.Array, secrets: pa.Array, protected: pa.Array, long: bool, support: str, count: int, confidence: str,
-    method: str, margin: str, seed: int, steps: int,
+    rows: pa.Array, secrets: pa.Array, protected: pa.Array, long: bool, views: int, support: str, count: int,
+    confidence: str, method: str, margin: str, seed: int, steps: int,
 ) -> pa.Array:  # fmt: skip
     """`support` is empty where `count` is given: DuckDB does not call a function on NULL."""
-    source = pa.Table.from_struct_array(rows).sort_by("line")
-    views = [f"views[{at + 1}]" for at in range(len(rows[0]["views"]) if len(rows) else 0)]
+    source = pa.Table.from_struct_array(rows)
+    if not np.all(np.diff(source["basket"]) >= 0):  # DuckDB's threads gather in any order
+        source = source.sort_by("basket")
+    if not long:
+        ends = source.filter(pc.is_null(source["item"]))
+        if len(pc.unique(ends["basket"])) < len(ends):
+            raise InputError("a list holds a NULL item")
+        filled = source.drop_null()
+        items = lists.with_items(np.bincount(filled["basket"], minlength=len(ends) + 1)[1:], filled["item"])
+        source = pa.table({"basket": ends["basket"], "items": items, "views": ends["views"]})
     hidden = hide(
-        source.append_column("item", pc.list_flatten(source["items"])) if long else source,
+        source,
         pa.Table.from_struct_array(secrets), protect=pa.Table.from_struct_array(protected) if len(protected) else None,
         min_support=support or None, min_count=None if support and not count else count, min_confidence=confidence,
-        also_where=views, method=method, margin=margin, seed=seed, steps=steps or None,
+        also_where=[f"views >> {at} & 1" for at in range(views)],
+        method=method, margin=margin, seed=seed, steps=steps or None,
     )  # fmt: skip
     return hidden.deletions.rename_columns(["nonce", "item"]).to_struct_array().combine_chunks()
 
@@ -28,7 +40,7 @@ FUNCTIONS = {
     "dbaudit_hide_kernel": Function(
         one_row(_deletions),
         [
-            *("STRUCT(line BIGINT, basket BIGINT, items VARCHAR[], views BOOLEAN[])[]", _RULES, _RULES, "BOOLEAN"),
+            *("STRUCT(basket BIGINT, item VARCHAR, views BIGINT)[]", _RULES, _RULES, "BOOLEAN", "BIGINT"),
             *("VARCHAR", "BIGINT", "VARCHAR", "VARCHAR", "VARCHAR", "BIGINT", "BIGINT"),
         ],
         "STRUCT(nonce BIGINT, item VARCHAR)[]",

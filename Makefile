@@ -15,10 +15,10 @@ lint: .venv/ready
 	$(BIN)/mypy
 
 # Builds the wheel, installs it afresh, and runs it outside the checkout.
-wheel: .venv/ready
-	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+wheel:
 	place=$$(mktemp -d) && trap 'rm -r "$$place"' EXIT && $(PYTHON) -m venv "$$place" \
-		&& "$$place/bin/pip" install --quiet "$$(ls -t dist/*.whl | head -1)" \
+		&& "$$place/bin/pip" wheel --quiet --no-deps --wheel-dir dist . \
+		&& "$$place/bin/pip" install --quiet --no-compile "$$(ls -t dist/*.whl | head -1)" \
 		&& cd "$$place" && bin/dbaudit demo && bin/dbaudit install audits.duckdb
 
 .venv/ready: pyproject.toml

@@ -63,19 +63,10 @@ CREATE OR REPLACE MACRO dbaudit_not_audited(source, id_name, cols) AS TABLE
     WITH _raw AS (FROM dbaudit_values(source, id_name, cols)), _dropping AS (SELECT 'drop' AS nulls)
     FROM dbaudit_dropped('_raw', '_dropping');
 
--- (name, share). The mean squared distance between two rows is twice the sum of the columns' variances.
-CREATE OR REPLACE MACRO dbaudit_shares_of(variances, cols) AS TABLE
-    SELECT cols[v.i] AS name, round(coalesce(v.variance / nullif(sum(v.variance) OVER (), 0), 0), 4) AS share
-    FROM query_table(variances) v ORDER BY v.i;
-
--- (i, variance)
-CREATE OR REPLACE MACRO dbaudit_variances(points) AS TABLE
-    SELECT i, var_pop(value) AS variance FROM dbaudit_by_column(points) GROUP BY i;
-
--- (name, share): each column's share of the squared distance between rows.
+-- (name, share): each column's share of the squared distance between rows, whose mean is twice the sum of the variances.
 CREATE OR REPLACE MACRO dbaudit_shares(source, cols, scale := 'none', nulls := 'error') AS TABLE
     WITH _raw AS NOT MATERIALIZED (FROM dbaudit_values(source, NULL, cols)),
          _scaling AS MATERIALIZED (FROM dbaudit_scaling('_raw', cols, scale, nulls)),
-         _table AS (FROM dbaudit_points('_raw', '_scaling')),
-         _variances AS (FROM dbaudit_variances('_table'))
-    FROM dbaudit_shares_of('_variances', cols);
+         _table AS (FROM dbaudit_points('_raw', '_scaling'))
+    SELECT cols[i] AS name, round(coalesce(var_pop(value) / nullif(sum(var_pop(value)) OVER (), 0), 0), 4) AS share
+    FROM dbaudit_by_column('_table') GROUP BY i ORDER BY i;

@@ -31,7 +31,8 @@ def spark():
     os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
     settings = {"driver.host": "127.0.0.1", "ui.enabled": "false", "ui.showConsoleProgress": "false"}
     builder = SparkSession.builder.master(MASTER).config(map={f"spark.{k}": v for k, v in settings.items()})
-    with builder.getOrCreate() as session:
+    with builder.getOrCreate() as session, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("dbaudit.spark.baskets.FEWEST_ENTRIES", 1)  # so that small tables are split too
         yield session
 
 

@@ -97,8 +97,9 @@ def parse(content: str, expect: Sequence[str] = ()) -> pa.Table:
     if len(names) > MOST_COLUMNS:
         raise InputError(f"there are {len(names):,} columns, and the limit is {MOST_COLUMNS:,}")
     body = _completed(content[start:], separator, len(names))
-    if separator != "\t" and f'{separator} "' in body[: 1 << 16]:
-        body = re.sub(rf'("(?:[^"]|"")*")|(?<={re.escape(separator)}) +(?=")', r"\1", body)
+    spaced = re.compile(rf'("(?:[^"]|"")*")|(?<={re.escape(separator)}) +(?=")')  # a quoted cell, or spaces before one
+    if separator != "\t" and f'{separator} "' in (head := body[: 1 << 16]) and spaced.sub(r"\1", head) != head:
+        body = spaced.sub(r"\1", body)
     ragged: list[pyarrow.csv.InvalidRow] = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:

@@ -1,5 +1,6 @@
 """The user's table as points, refusing whatever has no exact distance."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,15 +54,25 @@ class Points:
         return macros.digest_of([macros.sums(self.table), macros.sums(self.dropped)])
 
     def shares(self) -> dict[str, float]:
-        with macros.stage(points=pa.table({"vals": as_lists(self.values)})) as stage:
-            shares = shares_of(stage.fetch(macros.call("dbaudit_variances", "points")), self.varying)
-        return dict.fromkeys(self.layout.columns, 0.0) | shares
+        pieces = (self.values[slice(*span)] for span in threads.spans(self.size, (1 << 17) // len(self.varying) + 1))
+        return dict.fromkeys(self.layout.columns, 0.0) | shares_of(pooled(map(moments, pieces))[1], self.varying)
 
 
-def shares_of(variances: pa.Table, names: list[str]) -> dict[str, float]:
-    with macros.stage(variances=variances) as stage:
-        shares = stage.fetch(macros.call("dbaudit_shares_of", "variances", names))
-    return dict(zip(names, shares["share"].to_pylist(), strict=True))
+def moments(values: Floats) -> tuple[int, Floats, Floats]:
+    columns = np.ascontiguousarray(values.T)
+    return len(values), columns.mean(axis=1), columns.var(axis=1)
+
+
+def pooled(parts: Iterable[tuple[int, Floats, Floats]]) -> tuple[Floats, Floats]:
+    """Each column's mean and variance, from the `moments` of some rows at a time."""
+    sizes, means, variances = map(np.array, zip(*parts, strict=True))
+    mean = np.average(means, axis=0, weights=sizes)
+    return mean, np.average(variances + (means - mean) ** 2, axis=0, weights=sizes)
+
+
+def shares_of(variances: Floats, names: list[str]) -> dict[str, float]:
+    """As dbaudit_shares, which would make a short `mine` wait for the macros to load."""
+    return dict(zip(names, np.round(variances / (variances.sum() or 1), 4).tolist(), strict=True))
 
 
 def facts(table: pa.Table, names: list[str]) -> pa.Table:

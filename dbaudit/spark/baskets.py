@@ -23,6 +23,7 @@ from dbaudit.itemsets.kernels.sets import Sets
 from dbaudit.spark import sources
 from dbaudit.spark.blocks import Blocks, cut
 
+FEWEST_ENTRIES = 1 << 19  # that are worth a block of their own
 _ENTRIES, _MOST_ENTRIES = 1 << 24, 1 << 28  # in a block as a rule, and in one that is merged for a low threshold
 _LEAST_COUNT = 16  # a block's threshold; under this, chance makes too many itemsets frequent there
 
@@ -74,30 +75,33 @@ class Spread:
         return trimmed.then(lambda _, some: empty.with_sets(some))
 
     def _candidates(self, wanted: Wanted, groups: int) -> Sets | None:
-        total = self.size
+        total, codes = self.size, len(self.names)
+        each = wanted._replace(kind="all", max_length=wanted.max_length if wanted.kind == "all" else None)
 
-        def local(block: Baskets) -> Sets | None:
-            share = max(-(-wanted.min_count * block.size // total), 1)
-            found = block.search(
-                Wanted(share, "all", wanted.max_length if wanted.kind == "all" else None, wanted.limit)
-            )
-            return found and found.itemsets(len(block.names))[0]
+        def local(block: Baskets) -> Found | None:
+            return block.search(each._replace(min_count=max(-(-wanted.min_count * block.size // total), 1)))
 
-        def union(first: Sets | None, second: Sets | None) -> Sets | None:
+        def union(first: Found | None, second: Found | None) -> Found | None:
             if first is None or second is None:
                 return None
-            with macros.stage(found=pa.table({"items": baskets.as_chunks(sets.joined([first, second]))})) as stage:
-                both = baskets.as_sets(stage.fetch("SELECT DISTINCT items FROM found ORDER BY items")[0])
+            more, counts = second.itemsets(codes)
+            new = np.flatnonzero(lattice.rows_of(lattice.of_frequent(*first.itemsets(codes)), more) == lattice.ABSENT)
+            added = Found.of(more.take(new), counts[new])
+            both = Found(first.batches + added.batches, max(first.max_length, added.max_length))
             return both if both.size <= wanted.limit else None
 
-        return self._merged(wanted.min_count, groups).reduce(local, union)
+        found = self._merged(wanted.min_count, groups).reduce(local, union)
+        return found.itemsets(codes)[0] if found else None
 
     def _recounted(self, candidates: Sets, wanted: Wanted, claimed: Sets | None) -> Found:
         """With a claim, only it and its border are counted. If none of the border is frequent, nothing beyond is."""
         counts, counted = np.zeros(candidates.size, np.int64), np.zeros(candidates.size, np.bool_)
 
         def count(some: Bools) -> None:
-            counts[some], counted[some] = self.count(candidates.take(np.flatnonzero(some))), True
+            counts[some], counted[some] = (
+                self.count(candidates if some.all() else candidates.take(np.flatnonzero(some))),
+                True,
+            )
 
         if claimed is not None and wanted.kind == "all":
             linked, listed = lattice.of_frequent(candidates, counts), np.zeros(candidates.size + 2, np.bool_)
@@ -136,7 +140,8 @@ def of_forms(selected: Blocks[Form], ignored: list[str]) -> Spread:
     sizes = selected.gather(lambda form: len(form.entries()))
     if not sizes:
         raise NoRows("the source has no baskets")
-    hands = max(sources.slots(), sum(sizes.values()) // _ENTRIES + 1)
+    entries = sum(sizes.values())
+    hands = max(min(sources.slots(), entries // FEWEST_ENTRIES + 1), entries // _ENTRIES + 1)
 
     def deal(form: Form) -> list[Form]:
         """The rows of one basket meet in one partition."""

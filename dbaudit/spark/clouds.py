@@ -20,7 +20,7 @@ from dbaudit.outliers import clouds, points, snapshots
 from dbaudit.outliers import layout as layouts
 from dbaudit.outliers.layout import Layout
 from dbaudit.outliers.scaling import Scaling
-from dbaudit.spark import counting, outlier_snapshots, sources, statistics
+from dbaudit.spark import counting, outlier_snapshots, quantiles, sources
 from dbaudit.spark.blocks import Blocks, cut, firsts
 from dbaudit.spark.counting import Stretch
 
@@ -74,8 +74,7 @@ class Cloud:
         return self.scaling.scale == "none" and all(self._values().gather(points.is_whole).values())
 
     def shares(self) -> dict[str, float]:
-        variances = statistics.moments(self._values())[1]
-        return points.shares_of(pa.table({"i": np.arange(len(variances)) + 1, "variance": variances}), self.varying)
+        return points.shares_of(points.pooled(self._values().gather(points.moments).values())[1], self.varying)
 
     def digest(self) -> str:
         sums = self.parts.gather(lambda part: macros.sums(part.rows.table)).values()
@@ -101,15 +100,11 @@ class Cloud:
     def fitted(self) -> Scaling:
         """dbaudit_scaling, from statistics that are merged across the blocks."""
         values, width, scaling = self._values(), len(self.varying), self.scaling
-        fill = (
-            statistics.quantiles(values, self.size, [0.5])[:, 0]
-            if scaling.nulls == "median"
-            else np.full(width, np.nan)
-        )
+        fill = quantiles.of(values, self.size, [0.5])[:, 0] if scaling.nulls == "median" else np.full(width, np.nan)
         values = values.then(lambda _, block: np.where(np.isnan(block), fill, block))
-        mean, variance = statistics.moments(values)
+        mean, variance = points.pooled(values.gather(points.moments).values())
         robust = scaling.scale == "robust" and not np.isnan(mean).any()
-        quartiles = statistics.quantiles(values, self.size, [0.25, 0.5, 0.75]).tolist() if robust else [None] * width
+        quartiles = quantiles.of(values, self.size, [0.25, 0.5, 0.75]).tolist() if robust else [None] * width
         numbers = {"fill": fill, "mean": mean, "deviation": np.sqrt(variance)}
         found = {name: pa.array(each, from_pandas=True) for name, each in numbers.items()}
         found |= {"i": np.arange(width) + 1, "quartiles": pa.array(quartiles, pa.list_(pa.float64()))}

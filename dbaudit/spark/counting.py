@@ -18,7 +18,7 @@ from dbaudit import progress, threads
 from dbaudit.arrays import Bools, Floats, Ints
 from dbaudit.outliers.kernels import sampling
 from dbaudit.outliers.kernels.index import Index
-from dbaudit.spark import statistics
+from dbaudit.spark import quantiles
 from dbaudit.spark.blocks import Blocks
 
 CELLS = 1 << 23  # values in the sample, and in a batch
@@ -63,7 +63,7 @@ class Counter:
 
     def medians(self, rows: int) -> pa.Table:
         values = self.stretches.then(lambda _, x: x.values[: max(rows - x.first, 0)])
-        return pa.table({"i": np.arange(self.width) + 1, "median": statistics.quantiles(values, rows, [0.5])[:, 0]})
+        return pa.table({"i": np.arange(self.width) + 1, "median": quantiles.of(values, rows, [0.5])[:, 0]})
 
     def _summed(self, probes: Floats, d: float, most: Callable[[int], int]) -> Ints:
         return self.stretches.reduce(lambda x: _near(x.values, probes, d, most(len(x.values))), np.add)

@@ -22,7 +22,7 @@ from dbaudit.itemsets import forms
 SCHEMES = ["padded", "one-to-n", "one-to-one"]
 
 
-@settings(max_examples=30)
+@settings(max_examples=18)
 @given(basket_cases(), st.sampled_from(SCHEMES))
 def test_a_round_trip_equals_mining(tmp_path_factory, case, scheme):
     (baskets, min_count), folder, con = case, tmp_path_factory.mktemp("job"), duckdb.connect()

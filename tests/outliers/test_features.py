@@ -51,6 +51,8 @@ def test_scaling_and_gaps_follow_the_definition(sql, scale, d, nulls):
 
     sql.from_arrow(table).create("t")
     named = f"0.9, {d}, scale := '{scale}', nulls := '{nulls}'"
+    shares = sql.sql(f"FROM dbaudit_shares('t', {COLUMNS}, '{scale}', '{nulls}')").fetchall()
+    assert dict(shares) == summary["shares"]
     sql.execute(f"CREATE TABLE found AS FROM dbaudit_outliers('t', 'id', {COLUMNS}, {named}, keep := ['note'])")
     assert sql.table("found").to_arrow_table().to_pylist() == found.to_pylist()
     assert sql.sql(f"FROM dbaudit_check_outliers('t', 'id', {COLUMNS}, 'found', {named})").fetchall() == []

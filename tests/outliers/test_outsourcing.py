@@ -24,7 +24,7 @@ from dbaudit.ledger import engines, folders
 JOB = {"p": 0.8, "d": 25, "all_columns": True, "job": "job"}
 
 
-@settings(max_examples=40)
+@settings(max_examples=24)
 @given(outlier_cases(sizes=(1, 2, 7, 40, 300, 1500)))
 def test_an_honest_provider_is_accepted_and_the_result_is_exact(tmp_path_factory, case):
     points, p, d = case

@@ -38,9 +38,11 @@ class Sets(NamedTuple):
         return Sets(starts - starts[0], self.items[starts[0] : starts[-1]])
 
     def take(self, picks: Ints) -> "Sets":
-        lengths = self.lengths[picks]
-        starts = starts_of(lengths)
-        return Sets(starts, self.items[np.repeat(self.starts[picks] - starts[:-1], lengths) + np.arange(starts[-1])])
+        firsts = self.starts[picks]
+        starts = starts_of(self.starts[picks + 1] - firsts)
+        taken = Sets(starts, np.empty(starts[-1], np.int32))
+        _take(self.items, firsts, taken)
+        return taken
 
 
 def starts_of(lengths: Ints) -> Ints:
@@ -101,6 +103,13 @@ def number(values: Ints, least: int, seen: Int32s, distinct: Ints, count: int, p
             seen[slot] = count
         places[at] = seen[slot] - 1
     return count
+
+
+@kernel
+def _take(items: Int32s, firsts: Ints, taken: Sets) -> None:
+    for row in range(len(firsts)):
+        for at in range(taken.starts[row], taken.starts[row + 1]):
+            taken.items[np.uint64(at)] = items[np.uint64(firsts[row] + at - taken.starts[row])]
 
 
 @kernel

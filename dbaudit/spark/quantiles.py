@@ -1,4 +1,4 @@
-"""Exact statistics of columns that are spread over blocks. NaN is a gap, and does not count."""
+"""Exact quantiles of columns that are spread over blocks. NaN is a gap, and does not count."""
 
 import math
 
@@ -12,15 +12,7 @@ def _sorted(values: Floats) -> list[Floats]:
     return [np.sort(column[~np.isnan(column)]) for column in values.T]
 
 
-def moments(blocks: Blocks[Floats]) -> tuple[Floats, Floats]:
-    """Each column's mean and variance. The blocks have no gaps."""
-    parts = blocks.gather(lambda values: (len(values), values.mean(axis=0), values.var(axis=0))).values()
-    sizes, means, variances = map(np.array, zip(*parts, strict=True))
-    mean = np.average(means, axis=0, weights=sizes)
-    return mean, np.average(variances + (means - mean) ** 2, axis=0, weights=sizes)
-
-
-def quantiles(blocks: Blocks[Floats], rows: int, shares: list[float]) -> Floats:
+def of(blocks: Blocks[Floats], rows: int, shares: list[float]) -> Floats:
     """By column and share, as quantile_cont gives them, in two passes.
 
     Every `step`-th value of each sorted block brackets a rank to within one step a block. Only the values inside the

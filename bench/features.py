@@ -17,7 +17,7 @@ from bench.harness import header, measured, row
 from bench.interfaces import CONFIDENCE, INTERFACES
 
 SIZES = (2_000, 100_000, 1_000_000)
-PATIENCE = 60  # seconds for a cell
+PATIENCE = 30  # seconds for a cell
 FEATURES = {
     "outliers": ("mine", "check", "outsource", "verify"),
     "itemsets": ("mine", "check", "outsource", "verify", "exposure", "hide"),

@@ -57,7 +57,7 @@ def outliers():
         table = mixture(rows, 8, seed=9)
         pq.write_table(table, source := Path(f"{rows}.parquet"), row_group_size=250_000)
         goal = {"p": 0.99, "d": radius(table, 0.99)}
-        for engine in ("spark", "embedded"):
+        for engine in ("spark", "embedded")[: 2 if rows == 1_000_000 else 1]:
             job, options = f"{engine}{rows}", goal | {"engine": engine}
             mine, found = best_time(partial(dbaudit.outliers.mine, source, **options), 1)
             check, _ = best_time(partial(dbaudit.outliers.check, source, found, **options), 1)

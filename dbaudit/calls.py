@@ -1,11 +1,12 @@
 """What every public function does around its own work: it settles where, and how widely, that runs."""
 
+import inspect
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import wraps
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, ParamSpec, TypedDict, TypeVar
+from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
 
 import duckdb
 
@@ -27,9 +28,15 @@ _engine: ContextVar[tuple[str | None, str | None]] = ContextVar("engine", defaul
 
 def public(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Accept the options of `Running`. Without `threads`, a DuckDB connection's own setting is the limit."""
+    known = set(Running.__annotations__)
+    for parameter in inspect.signature(function).parameters.values():
+        spread = parameter.kind is parameter.VAR_KEYWORD
+        known |= set(get_args(parameter.annotation)[0].__annotations__ if spread else [parameter.name])
 
     @wraps(function)
     def call(*args: Arguments.args, **options: Arguments.kwargs) -> Result:
+        if unknown := options.keys() - known:  # or a misspelt `where` would select every row
+            raise TypeError(f"{function.__name__}() got an unexpected keyword argument {min(unknown)!r}")
         running: dict[str, Any] = {name: options.pop(name, None) for name in Running.__annotations__}
         most, con = running["threads"], options.get("con")
         if most is None and isinstance(con, duckdb.DuckDBPyConnection):

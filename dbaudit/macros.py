@@ -82,6 +82,8 @@ def translated(subject: str = "") -> Iterator[None]:
     except duckdb.InterruptException:
         raise KeyboardInterrupt from None
     except duckdb.Error as error:
+        if re.search(r"executing the UDF.*?: KeyboardInterrupt", str(error)):
+            raise KeyboardInterrupt from None
         line = re.sub(r"^[\w ]+ Error: (dbaudit: )?", "", str(error).splitlines()[0])
         line = re.sub(r"^.*Python exception occurred while executing the UDF.*?: \w+: ", "", line)
         unfinished = isinstance(error, duckdb.OperationalError | duckdb.InternalError | duckdb.FatalException)

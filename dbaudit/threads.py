@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 
 
 _most: ContextVar[int | None] = ContextVar("most", default=None)
+_running: dict[int, Callable[[], None]] = {}  # how to stop each call of `run`
 
 
 def _cores() -> int:
@@ -28,6 +29,18 @@ def _cores() -> int:
 
 def count() -> int:
     return min(_most.get() or _cores(), _cores())
+
+
+def unlimited() -> bool:
+    """Whether a library may use its own pool, which has a thread for every core."""
+    return count() == _cores()
+
+
+def interrupt(*_: object) -> None:
+    """A handler for Ctrl-C that also reaches work started on another thread, as DuckDB may start a kernel."""
+    for stop in list(_running.values()):
+        stop()
+    raise KeyboardInterrupt
 
 
 @contextmanager
@@ -58,6 +71,7 @@ def run(
     """
     results: dict[int, Result] = {}
     waiting = list(reversed(range(len(tasks))))
+    halted: list[bool] = []
 
     def drain(report: bool) -> None:
         try:
@@ -72,23 +86,32 @@ def run(
         finally:
             waiting.clear()
 
+    def halt() -> None:
+        halted.append(True)
+        waiting.clear()
+        if stop is not None:
+            stop[0] = 1
+
     # The caller works too, so a small job does not wait for a thread to wake, unless it must stay free for Ctrl-C.
     workers = [_pool().submit(drain, False) for _ in range(min(count(), len(tasks)) - (stop is None))]
     try:
+        _running[id(waiting)] = halt
         if stop is None:
             drain(bool(label))
         else:
             while wait(workers, 0.1).not_done:
-                progress.advance(label, min(len(results), len(tasks) - 1), len(tasks))
+                if label:
+                    progress.advance(label, min(len(results), len(tasks) - 1), len(tasks))
     except BaseException:
-        waiting.clear()
-        if stop is not None:
-            stop[0] = 1
+        halt()
         raise
     finally:
+        _running.pop(id(waiting), None)
         for worker in workers:
             if not worker.cancel():
                 worker.result()
+    if halted:
+        raise KeyboardInterrupt
     if label:
         progress.advance(label, len(tasks), len(tasks))
     return [results[index] for index in range(len(tasks))]

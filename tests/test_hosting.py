@@ -1,8 +1,12 @@
+import threading
+
 import duckdb
 import oracles
-from samples import cloud, table_of
+import pytest
+from samples import SALES, cloud, table_of
 
 import dbaudit
+from dbaudit import threads
 from dbaudit.outliers.kernels import search
 
 QUERY = "SELECT id FROM dbaudit_outliers('points', 'id', ['x0', 'x1', 'x2'], 0.8, 25)"
@@ -45,3 +49,22 @@ def test_a_borrowed_connection_gains_only_the_ledger():
     dbaudit.verify("job", dbaudit.answer("out"), con=con)
     assert con.sql(state).fetchall() == before
     assert con.sql("FROM duckdb_functions() WHERE function_name LIKE 'dbaudit%'").fetchall() == []
+
+
+@pytest.mark.parametrize("way", ["option", "connection", "SQL"])
+def test_a_limit_on_threads_reaches_the_kernels(monkeypatch, way):
+    con, walk, seen = duckdb.connect(config={} if way == "option" else {"threads": 1}), search.walk, set()
+    monkeypatch.setattr(threads, "_cores", lambda: 4)
+    monkeypatch.setattr(search, "walk", lambda *args: seen.add((threading.get_ident(), threads.count())) or walk(*args))
+    con.from_arrow(table_of(cloud(20_000))).create("t")
+    if way == "SQL":
+        dbaudit.register(con)
+        con.sql("FROM dbaudit_outliers('t', 'id', ['x0', 'x1', 'x2'], 0.8, 25)").fetchall()
+    else:
+        dbaudit.outliers.mine("t", p=0.8, d=25, con=con, threads=1 if way == "option" else None)
+    assert [count for _, count in seen] == [1]
+
+
+def test_a_misspelt_option_is_never_passed_over():
+    with pytest.raises(TypeError, match="wher"):
+        dbaudit.itemsets.mine(SALES, min_count=9, wher="quantity > 1")

@@ -1,5 +1,6 @@
 """`dbaudit shell`: a DuckDB prompt with the kernels registered."""
 
+import signal
 import sys
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import duckdb
 import typer
 
 import dbaudit
-from dbaudit import macros
+from dbaudit import macros, threads
 from dbaudit.io import databases, outputs
 from dbaudit.ledger import store
 from dbaudit.report import terminal
@@ -86,6 +87,7 @@ def start(database: Path | None, command: str | None) -> None:
         if database is None:
             dbaudit.install(con)
         dbaudit.register(con)
+        signal.signal(signal.SIGINT, threads.interrupt)
         if command is None and sys.stdin.isatty():
             _converse(con)
             return

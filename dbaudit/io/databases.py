@@ -122,7 +122,7 @@ def from_values(named: dict[str, list[Any]]) -> pa.Table:
     """SQLite lets a column mix types. Such a column is marked, to be refused if it is ever used."""
     fields, arrays = [], []
     for name, values in named.items():
-        kinds = {type(value) for value in values} - {type(None)}
+        kinds = set(map(type, values)) - {type(None)}
         try:
             array = pa.array(values) if len(kinds) < 2 or kinds == {int, float} else None
         except pa.ArrowException:
@@ -135,8 +135,11 @@ def from_values(named: dict[str, list[Any]]) -> pa.Table:
 
 def from_cursor(cursor: sqlite3.Cursor) -> pa.Table:
     cursor.row_factory = None
-    rows = cursor.fetchall()
-    return from_values({name: [row[at] for row in rows] for at, (name, *_) in enumerate(cursor.description)})
+    columns: list[list[Any]] = [[] for _ in cursor.description]
+    while rows := cursor.fetchmany(500):  # few enough that the collector never has rows to scan
+        for column, values in zip(columns, zip(*rows, strict=True), strict=True):
+            column += values
+    return from_values({name: column for (name, *_), column in zip(cursor.description, columns, strict=True)})
 
 
 def insert_rows(con: sqlite3.Connection, name: str, table: pa.Table) -> None:
@@ -207,7 +210,9 @@ def connected(path: Path, *, read_only: bool = False) -> Iterator[_Connection]:
             con = sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True, timeout=PATIENCE)
         else:  # the views of a file that is only read must not reach other files
             config = macros.OFFLINE | {"enable_external_access": False} if read_only else {}
-            con = _when_free(path, mode == "ro", config | {"threads": threads.count()} if read_only else config)
+            con = _when_free(path, mode == "ro", config)
             con.execute("SET enable_progress_bar = false")
+            if not threads.unlimited():
+                con.execute(f"SET threads = {threads.count()}")
     with closing(con), macros.translated():
         yield con

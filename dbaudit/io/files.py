@@ -144,7 +144,7 @@ def _read_part(path: Path, table: str | None, expect: Sequence[str], pick: datab
             with pq.ParquetFile(path, pre_buffer=False) as parquet:
                 names = parquet.schema_arrow.names
                 wanted = None if (picked := pick(names)) == names else picked
-                return parquet.read(wanted, use_threads=threads.count() > 1)
+                return parquet.read(wanted, use_threads=threads.unlimited())
         records = _read_json(text(path))
         return records if records.num_columns else pa.table(dict.fromkeys(expect[:1], pa.array([], pa.string())))
 

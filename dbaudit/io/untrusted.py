@@ -15,6 +15,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dbaudit import threads
 from dbaudit.errors import Error, InputError, UnfinishedError
 from dbaudit.io import columns, databases, files, sources
 from dbaudit.io.delimited import MOST_COLUMNS
@@ -109,7 +110,7 @@ def _in_child(reader: Reader, path: Path, arguments: tuple[Any, ...], most: int)
         assert child.stdin and child.stdout
         try:
             with child.stdin:
-                pickle.dump((reader, path, arguments, most), child.stdin)
+                pickle.dump((reader, path, arguments, most, threads.count()), child.stdin)
             status = child.stdout.read(1)
             if status == b"\0":
                 return pa.ipc.open_stream(child.stdout).read_all()
@@ -135,7 +136,7 @@ def _declared(path: Path) -> int:
 
 def serve() -> None:
     """The child: a status byte, then the table or a message."""
-    reader, path, arguments, most = pickle.load(sys.stdin.buffer)
+    reader, path, arguments, most, workers = pickle.load(sys.stdin.buffer)
     if sys.platform == "linux":
         import resource
 
@@ -143,7 +144,7 @@ def serve() -> None:
             hard = resource.getrlimit(limit)[1]
             resource.setrlimit(limit, (value if hard < 0 else min(value, hard),) * 2)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    pa.set_cpu_count(2)
+    pa.set_cpu_count(min(workers, 4))  # each thread's stack counts against the cap
     out = sys.stdout.buffer
     try:
         if _declared(path) > most or (table := _flat(reader(path, *arguments), path)).nbytes > most:

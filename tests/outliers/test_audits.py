@@ -247,3 +247,13 @@ def test_a_large_audit_samples_and_still_finds_every_wrong_row(monkeypatch):
     monkeypatch.setattr(index, "settle", lambda places: counted.append(len(places)) or settle(places))
     assert np.array_equal(sampling.disputed(index, claimed, 1e-9), wrong)
     assert sum(counted) < len(points) / 10
+
+
+def test_strict_claims_are_tested_and_never_trusted():
+    table, con = table_of(cloud(30_000)), duckdb.connect()
+    dbaudit.outliers.outsource(table, p=0.5, d=13, all_columns=True, job="j", output="out", con=con)
+    answer = dbaudit.answer("out")
+    assert dbaudit.verify("j", answer, con=con).result == dbaudit.outliers.mine(table, p=0.5, d=13)
+    lax = answer["strict"].to_pylist().count(False)
+    overclaimed = answer.set_column(1, "strict", [[True] * len(answer)])
+    assert totals(report_of(dbaudit.verify, "j", overclaimed, con=con)) == {"wrong_strict": lax} != {"wrong_strict": 0}

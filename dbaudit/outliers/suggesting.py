@@ -92,7 +92,8 @@ def _search(values: Floats, min_far: int, start: float, target: float) -> tuple[
             low, suspects = d, outliers
         else:
             high = d
-        if _miss(len(outliers), target) <= _CLOSE or high < low * 1.0005 or (not low and step > 8):
+        clump = low and high < 1.2 * low and list(counts.values()).count(len(outliers)) > 2  # it leaves all at once
+        if clump or _miss(len(outliers), target) <= _CLOSE or high < low * 1.0005 or (not low and step > 8):
             break
         if not low or high == math.inf:
             factor = max(_miss(len(outliers), target) ** (0.12 * 2**step), 1.03)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from dbaudit.errors import AnswerRejected, Error, InputError, UnfinishedError
 
 if TYPE_CHECKING:
-    from dbaudit import itemsets, jobs, outliers, progress, rules
+    from dbaudit import itemsets, jobs, outliers, progress, rules, threads
     from dbaudit.exchange import answer, verify
     from dbaudit.hosting import install, register
     from dbaudit.io.targets import save
@@ -26,6 +26,7 @@ __all__ = [
     "register",
     "rules",
     "save",
+    "threads",
     "verify",
 ]
 

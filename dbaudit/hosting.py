@@ -30,7 +30,6 @@ def register(con: Connection) -> None:
         sqlite_functions.register(con)
         return
     from dbaudit import udfs
-    from dbaudit.itemsets import attacks
     from dbaudit.itemsets import udfs as itemset_udfs
     from dbaudit.outliers import udfs as outlier_udfs
     from dbaudit.rules import udfs as rule_udfs
@@ -42,4 +41,4 @@ def register(con: Connection) -> None:
         udfs.attach(con, itemset_udfs.FUNCTIONS, "itemset_kernels")
         udfs.attach(con, rule_udfs.FUNCTIONS, "hiding")
         if with_ledger:
-            udfs.attach(con, attacks.FUNCTIONS, "exposure")
+            udfs.attach(con, itemset_udfs.WITH_LEDGER, "exposure")

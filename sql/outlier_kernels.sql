@@ -6,7 +6,7 @@ CREATE OR REPLACE MACRO dbaudit_coins(digest) AS 'system';
 
 CREATE OR REPLACE MACRO dbaudit_far_counts(points, probes, limits) AS TABLE
     SELECT unnest(dbaudit_far_counts_kernel(t.rows, q.rows, l.d, l.floor), recursive := true)
-    FROM (SELECT list(x.vals) AS rows FROM query_table(points) x) t,
+    FROM (SELECT list(x.vals) AS rows FROM query_table(points) x, (SELECT 1 FROM query_table(probes) LIMIT 1)) t,
          (SELECT list({'nonce': x.nonce, 'vals': x.vals}) AS rows FROM query_table(probes) x) q,
          query_table(limits) l
     WHERE t.rows IS NOT NULL AND q.rows IS NOT NULL;

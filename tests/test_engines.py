@@ -14,7 +14,7 @@ import pytest
 from samples import SALES, as_dict, cloud, leftovers, report_of, table_of, totals
 
 import dbaudit
-from dbaudit.io import databases, sources
+from dbaudit.io import connections, databases, sources
 from dbaudit.itemsets import forms
 
 AWKWARD = ['it\'s "a"; DROP TABLE x. é', "select", "<script>[red]x[/red]", "=1+1"]
@@ -27,7 +27,7 @@ def path(request):
 
 @pytest.fixture
 def con(path):
-    with databases.connected(path) as opened:
+    with connections.connected(path) as opened:
         yield opened
 
 
@@ -101,7 +101,7 @@ def test_one_file_as_source_ledger_answer_and_output(cli, path):
 def test_a_read_only_ledger_still_verifies(path):
     dbaudit.itemsets.outsource(SALES, min_count=12, job="job", output="out", db=path)
     before = path.read_bytes()
-    with databases.connected(path, read_only=True) as con:
+    with connections.connected(path, read_only=True) as con:
         assert dbaudit.verify("job", dbaudit.answer("out"), con=con).accepted
     assert (path.read_bytes(), leftovers()) == (before, [path.name, "out"])
 

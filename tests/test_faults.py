@@ -13,7 +13,7 @@ import pytest
 from samples import READINGS, SALES
 
 import dbaudit
-from dbaudit.io import databases, sources
+from dbaudit.io import connections, sources
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the faults are made with Linux's means")
 
@@ -168,7 +168,7 @@ def test_a_ledger_that_stays_locked_gets_a_clear_message(cli, monkeypatch):
     code = "import duckdb; con = duckdb.connect('audits.duckdb'); print(flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
-        monkeypatch.setattr(databases, "PATIENCE", 0.1)
+        monkeypatch.setattr(connections, "PATIENCE", 0.1)
         done = cli("jobs")
         holder.communicate(b"\n")
     assert (done.returncode, f"in use by another process (PID {holder.pid})" in done.stderr) == (3, True)

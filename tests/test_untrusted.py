@@ -22,7 +22,7 @@ from samples import READINGS, SALES, as_dict, report_of
 
 import dbaudit
 from dbaudit.io import delimited, lists, sources
-from dbaudit.rules import secrets
+from dbaudit.rules import parsing
 
 POINTS = {"p": 0.9, "d": 5, "columns": ["x", "y"]}
 
@@ -250,7 +250,7 @@ def test_the_text_parsers_raise_only_input_errors(text):
         lambda: delimited.parse(text, ["tag"]),
         lambda: lists.split_fields(text),
         lambda: lists.parse_cells(pa.chunked_array([[text]]), {"a"}),
-        lambda: secrets.read([text], pa.array(["a", "1"]), None, "--sensitive"),
+        lambda: parsing.read([text], pa.array(["a", "1"]), None, "--sensitive"),
         lambda: answers.read(Path("a.txt"), None, None, False, set, int),
         lambda: answers.read(Path("a.txt"), None, None, True, set, int),
     ):

@@ -9,7 +9,7 @@ import typer
 
 import dbaudit
 from dbaudit import macros, threads
-from dbaudit.io import databases, outputs
+from dbaudit.io import connections, outputs
 from dbaudit.ledger import store
 from dbaudit.report import terminal
 
@@ -81,7 +81,7 @@ def _converse(con: duckdb.DuckDBPyConnection) -> None:
 def start(database: Path | None, command: str | None) -> None:
     if database is not None and not database.exists():
         dbaudit.install(database)
-    with databases.connected(database) if database else duckdb.connect(config=macros.OFFLINE) as con:
+    with connections.connected(database) if database else duckdb.connect(config=macros.OFFLINE) as con:
         if not isinstance(con, duckdb.DuckDBPyConnection):
             raise dbaudit.InputError("the shell opens DuckDB files; for SQLite, use dbaudit.register in Python")
         if database is None:

@@ -1,40 +1,25 @@
 """Tables in DuckDB and SQLite."""
 
-import os
-import re
 import sqlite3
-import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
-from dbaudit import macros, threads
-from dbaudit.errors import InputError, UnfinishedError
+from dbaudit import macros
+from dbaudit.errors import InputError
+from dbaudit.io.connections import Connection, connected, engine_of
 
 MIXED = b"dbaudit.mixed"  # in a field's metadata: the types that its SQLite column mixes
-PATIENCE = 30.0  # seconds to wait for a file that another process holds
-SQLITE_EXTENSIONS = (".sqlite", ".sqlite3")
 
 Pick = Callable[[list[str]], list[str]]  # from a table's column names to those that are needed
 
 _SQLITE_TYPES = {int: "integers", float: "reals", str: "text", bytes: "blobs"}
-_Connection = duckdb.DuckDBPyConnection | sqlite3.Connection
 
 
-def engine_of(path: Path) -> str | None:
-    """Which engine wrote a file, by its first bytes: both use the extension .db."""
-    if path.is_dir():
-        return None
-    with path.open("rb") as file:
-        start = file.read(16)
-    return "sqlite" if start == b"SQLite format 3\0" else "duckdb" if start[8:12] == b"DUCK" else None
-
-
-def _tables(con: _Connection) -> list[tuple[str, ...]]:
+def _tables(con: Connection) -> list[tuple[str, ...]]:
     """Each table and view as the parts of its full name, temporary ones first."""
     if isinstance(con, sqlite3.Connection):
         query = "SELECT schema, name FROM pragma_table_list WHERE type <> 'shadow' ORDER BY schema <> 'temp'"
@@ -47,7 +32,7 @@ def _tables(con: _Connection) -> list[tuple[str, ...]]:
     ).fetchall()
 
 
-def _find(con: _Connection, name: str) -> tuple[str, ...] | None:
+def _find(con: Connection, name: str) -> tuple[str, ...] | None:
     """Looking first matters: a failed query would abort the caller's transaction."""
     for parts in _tables(con):
         spellings = [parts[-1:], parts[-2:], parts, (parts[0], parts[-1])]
@@ -56,12 +41,12 @@ def _find(con: _Connection, name: str) -> tuple[str, ...] | None:
     return None
 
 
-def has_table(con: _Connection, name: str) -> bool:
+def has_table(con: Connection, name: str) -> bool:
     with macros.translated():
         return _find(con, name) is not None
 
 
-def read_table(con: _Connection, name: str | None, pick: Pick = list) -> pa.Table:
+def read_table(con: Connection, name: str | None, pick: Pick = list) -> pa.Table:
     """The named table or, with no name, the only one there is."""
     with macros.translated():
         own = [parts[-1] for parts in _tables(con) if not parts[-1].startswith(("dbaudit_", "sqlite_"))]
@@ -74,7 +59,7 @@ def read_table(con: _Connection, name: str | None, pick: Pick = list) -> pa.Tabl
         return _fetch(con, f"SELECT {', '.join(map(macros.quote, names))} FROM {table}")
 
 
-def _require_stored(con: _Connection, name: str | None) -> None:
+def _require_stored(con: Connection, name: str | None) -> None:
     """Refuse a file in which reading that table, or with no name any table, would run the file's own SQL."""
     if isinstance(con, sqlite3.Connection):
         computed = con.execute(
@@ -102,13 +87,13 @@ def read_foreign(path: Path, name: str | None) -> pa.Table:
         return read_table(con, name)
 
 
-def _fetch(con: _Connection, query: str) -> pa.Table:
+def _fetch(con: Connection, query: str) -> pa.Table:
     if isinstance(con, sqlite3.Connection):
         return from_cursor(con.execute(query))
     return con.sql(query).to_arrow_table()
 
 
-def select(con: _Connection, query: str) -> pa.Table:
+def select(con: Connection, query: str) -> pa.Table:
     """The result of a user's query, which may only read."""
     with macros.translated("--query"):
         if isinstance(con, sqlite3.Connection):
@@ -147,72 +132,3 @@ def insert_rows(con: sqlite3.Connection, name: str, table: pa.Table) -> None:
     statement = f"INSERT INTO {macros.quote(name)} ({names}) VALUES ({', '.join('?' * table.num_columns)})"
     for batch in table.to_batches(1 << 16):
         con.executemany(statement, zip(*(column.to_pylist() for column in batch.columns), strict=True))
-
-
-def in_transaction(con: _Connection) -> bool:
-    """Whether the caller has a transaction open. In DuckDB, trying BEGIN would abort it."""
-    if isinstance(con, sqlite3.Connection):
-        return con.in_transaction
-    first, second = (con.execute("SELECT txid_current()").fetchall() for _ in range(2))
-    return first == second
-
-
-@contextmanager
-def transaction(con: _Connection) -> Iterator[None]:
-    """All or nothing: within the caller's transaction if there is one, else in one of our own."""
-    lite = isinstance(con, sqlite3.Connection)
-    if not in_transaction(con):  # SQLite waits for another writer only if the lock is asked for at the start
-        begin, commit, rollback = ["BEGIN IMMEDIATE" if lite else "BEGIN"], ["COMMIT"], ["ROLLBACK"]
-    elif lite:
-        begin, commit, rollback = ["SAVEPOINT dbaudit"], ["RELEASE dbaudit"], ["ROLLBACK TO dbaudit", "RELEASE dbaudit"]
-    else:
-        begin, commit, rollback = [], [], []
-    for statement in begin:
-        con.execute(statement)
-    try:
-        yield
-    except BaseException:
-        with suppress(sqlite3.Error):  # a full disk has rolled back already
-            for statement in rollback:
-                con.execute(statement)
-        raise
-    for statement in commit:
-        con.execute(statement)
-
-
-def _when_free(path: Path, read_only: bool, config: dict[str, Any]) -> duckdb.DuckDBPyConnection:
-    """DuckDB lets one process write to a file, and does not wait for its turn."""
-    deadline = time.monotonic() + PATIENCE
-    while True:
-        try:
-            return duckdb.connect(path, read_only=read_only, config=config)
-        except duckdb.IOException as error:
-            if "lock" not in str(error).lower():
-                raise
-            if time.monotonic() > deadline:
-                holder = "".join(f" (PID {pid})" for pid in re.findall(r"PID (\d+)", str(error)))
-                raise UnfinishedError(f"{path} is in use by another process{holder}; waited {PATIENCE:g} s") from error
-            time.sleep(0.05)
-
-
-@contextmanager
-def connected(path: Path, *, read_only: bool = False) -> Iterator[_Connection]:
-    """A database file, new or not. A new one is SQLite if its extension says so."""
-    engine = (
-        ("sqlite" if path.suffix.lower() in SQLITE_EXTENSIONS else "duckdb") if not path.exists() else engine_of(path)
-    )
-    if engine is None:  # DuckDB would open a CSV as a database in memory
-        raise InputError(f"{path} is not a DuckDB or SQLite database")
-    mode = "ro" if read_only or (path.exists() and not os.access(path, os.W_OK)) else "rwc"
-    con: _Connection
-    with macros.translated(str(path)):
-        if engine == "sqlite":
-            con = sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True, timeout=PATIENCE)
-        else:  # the views of a file that is only read must not reach other files
-            config = macros.OFFLINE | {"enable_external_access": False} if read_only else {}
-            con = _when_free(path, mode == "ro", config)
-            con.execute("SET enable_progress_bar = false")
-            if not threads.unlimited():
-                con.execute(f"SET threads = {threads.count()}")
-    with closing(con), macros.translated():
-        yield con

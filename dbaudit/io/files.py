@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from dbaudit import threads
 from dbaudit.errors import InputError
-from dbaudit.io import databases, delimited
+from dbaudit.io import connections, databases, delimited
 
 PARQUET = (".parquet", ".pq")
 
@@ -83,7 +83,7 @@ def text(path: Path) -> str:
 def is_text(path: Path) -> bool:
     with reading(path):
         others = (*PARQUET, ".json", ".jsonl", ".ndjson", ".xlsx")
-        return extension(path) not in others and not databases.engine_of(path)
+        return extension(path) not in others and not connections.engine_of(path)
 
 
 def _sheet(path: Path, name: str | None) -> str:
@@ -131,8 +131,8 @@ def _read_json(content: str) -> pa.Table:
 def _read_part(path: Path, table: str | None, expect: Sequence[str], pick: databases.Pick) -> pa.Table:
     plain = is_text(path)
     with reading(path):
-        if databases.engine_of(path):
-            with databases.connected(path, read_only=True) as con:
+        if connections.engine_of(path):
+            with connections.connected(path, read_only=True) as con:
                 return databases.read_table(con, table, pick)
         if extension(path) == ".xlsx":
             return delimited.parse(_sheet(path, table), expect)

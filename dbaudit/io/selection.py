@@ -15,7 +15,7 @@ from dbaudit import macros
 from dbaudit.arrays import Bools, Ints
 from dbaudit.calls import Running
 from dbaudit.errors import InputError, NoRows
-from dbaudit.io import columns, databases, files, sources
+from dbaudit.io import columns, connections, databases, files, sources
 
 Names = Sequence[str] | str
 
@@ -77,8 +77,8 @@ class Selection:
         path = sources.path_of(source, self.con)
         if self.query and source is None and self.con is not None:
             return self._filtered(databases.select(self.con, self.query))
-        if self.query and path and not self.table and databases.engine_of(files.parts(path)[0]):
-            with databases.connected(path, read_only=True) as con:
+        if self.query and path and not self.table and connections.engine_of(files.parts(path)[0]):
+            with connections.connected(path, read_only=True) as con:
                 return self._filtered(databases.select(con, self.query))
 
         pick = partial(self.pick, needed=needed, expressions=expressions)

@@ -1,7 +1,6 @@
 """Any source that users may give, as an Arrow table."""
 
 import os
-import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,8 @@ import pyarrow as pa
 from dbaudit import macros
 from dbaudit.errors import InputError
 from dbaudit.io import databases, files
+from dbaudit.io.connections import Connection as Connection
 
-Connection = duckdb.DuckDBPyConnection | sqlite3.Connection
 Source = Any  # a path, a table name with con=, an Arrow table, a pandas or polars frame, or a DuckDB relation
 
 

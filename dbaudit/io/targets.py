@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from dbaudit import macros
 from dbaudit.errors import InputError
-from dbaudit.io import columns, databases, outputs
+from dbaudit.io import columns, connections, databases, outputs
 from dbaudit.io.sources import Connection
 
-_DATABASES = (".duckdb", ".db", *databases.SQLITE_EXTENSIONS)
+_DATABASES = (".duckdb", ".db", *connections.SQLITE_EXTENSIONS)
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Target:
             formats = tuple(dict.fromkeys((*more_formats, *outputs.FORMATS, *_DATABASES)))
             outputs.require_writable(self.path, self.force, inputs, formats)
         elif self.path.exists() and self.job is None:
-            with databases.connected(self.path, read_only=True) as con:
+            with connections.connected(self.path, read_only=True) as con:
                 if databases.has_table(con, self.table) and any(outputs.same(self.path, other) for other in inputs):
                     raise InputError(
                         f"{self.path} is an input and has a table {self.table!r}; give another --output-table"
@@ -50,9 +50,9 @@ class Target:
             outputs.write(result, self.path)
             return True
         if self.path.exists():
-            with databases.connected(self.path) as con:
+            with connections.connected(self.path) as con:
                 return _write_table(result, con, self.table, self.force, self.job)
-        with outputs.aside(self.path, replace=True) as draft, databases.connected(draft) as con:
+        with outputs.aside(self.path, replace=True) as draft, connections.connected(draft) as con:
             return _write_table(result, con, self.table, self.force, self.job)
 
 
@@ -82,7 +82,7 @@ def _write_table(result: pa.Table, con: Connection, name: str, force: bool, job:
         if columns.find(result, "job"):
             raise InputError("--append adds a column 'job', and the result has one")
         result = result.add_column(0, "job", pa.repeat(job, result.num_rows))
-    with macros.translated(), databases.transaction(con):
+    with macros.translated(), connections.transaction(con):
         _require_free(con, name, force or job is not None)
         if job is None or not databases.has_table(con, name):
             con.execute(f"DROP TABLE IF EXISTS {table}")

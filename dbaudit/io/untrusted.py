@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 
 from dbaudit import threads
 from dbaudit.errors import Error, InputError, UnfinishedError
-from dbaudit.io import columns, databases, files, sources
+from dbaudit.io import columns, connections, databases, files, sources
 from dbaudit.io.delimited import MOST_COLUMNS
 
 Room = Callable[[], int]  # the bytes that a real input might need beyond FLOOR; asked only for a large one
@@ -58,7 +58,7 @@ def read(
 
 def _stored(path: Path, table: str | None, expect: Sequence[str]) -> pa.Table:
     for part in files.parts(path):
-        if databases.engine_of(part):
+        if connections.engine_of(part):
             if part != path:
                 raise InputError(f"{path} holds a database; give that file itself")
             with files.reading(path):

@@ -15,7 +15,6 @@ from dbaudit.itemsets import baskets, snapshots
 from dbaudit.itemsets.kernels import guessing, sets
 from dbaudit.ledger import store
 from dbaudit.ledger.job import Job
-from dbaudit.udfs import Function, one_row
 
 WARNINGS = {
     "padded": "Padded masking does not protect against a provider who knows which items are bought together.",
@@ -161,30 +160,3 @@ def _commonest(
     names = np.array(list(images), object)[order].tolist()
     own = tokens.to_numpy()[[images[name][0] for name in names]]
     return names, own, _pair_counts(count, [images[name] for name in names])
-
-
-def _from_sql(
-    job: str, spec: str, item_map: pa.Array, snapshot: pa.Array, known: float, noise: float, seed: int
-) -> pa.Array:
-    held = snapshots.InMemory(*map(pa.Table.from_struct_array, (item_map, snapshot)))
-    attacks = measure(Job(pa.table({"name": [job], "spec": [spec]})), held, known, noise, seed)["attacks"]
-    fields = {
-        "attack": pa.string(),
-        "knows": pa.string(),
-        "top": pa.float64(),
-        "attacked": pa.float64(),
-        "items": pa.list_(pa.string()),
-    }
-    return pa.array(attacks, pa.struct(fields))
-
-
-FUNCTIONS = {
-    "dbaudit_exposure_kernel": Function(
-        one_row(_from_sql),
-        [
-            *("VARCHAR", "VARCHAR", "STRUCT(token INTEGER, kind VARCHAR, item VARCHAR)[]"),
-            *("STRUCT(fake BOOLEAN, items INTEGER[])[]", "DOUBLE", "DOUBLE", "BIGINT"),
-        ],
-        "STRUCT(attack VARCHAR, knows VARCHAR, top DOUBLE, attacked DOUBLE, items VARCHAR[])[]",
-    )
-}

@@ -1,4 +1,4 @@
-"""The functions behind sql/itemset_kernels.sql."""
+"""The functions behind sql/itemset_kernels.sql and sql/exposure.sql."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 
 from dbaudit import macros, udfs
 from dbaudit.io import lists
-from dbaudit.itemsets import baskets, profiling
+from dbaudit.itemsets import attacks, baskets, profiling, snapshots
 from dbaudit.itemsets.goals import Goal
 from dbaudit.itemsets.kernels import lattice, supports
+from dbaudit.ledger.job import Job
 from dbaudit.udfs import Function, one_row
 
 
@@ -79,6 +80,33 @@ FUNCTIONS = {
         "STRUCT(antecedent INTEGER[], consequent INTEGER[], count BIGINT,"
         " antecedent_count BIGINT, consequent_count BIGINT)[]",
     ),
+}
+
+
+def _exposure(
+    job: str, spec: str, item_map: pa.Array, snapshot: pa.Array, known: float, noise: float, seed: int
+) -> pa.Array:
+    held = snapshots.InMemory(*map(pa.Table.from_struct_array, (item_map, snapshot)))
+    tried = attacks.measure(Job(pa.table({"name": [job], "spec": [spec]})), held, known, noise, seed)["attacks"]
+    fields = {
+        "attack": pa.string(),
+        "knows": pa.string(),
+        "top": pa.float64(),
+        "attacked": pa.float64(),
+        "items": pa.list_(pa.string()),
+    }
+    return pa.array(tried, pa.struct(fields))
+
+
+WITH_LEDGER = {
+    "dbaudit_exposure_kernel": Function(
+        one_row(_exposure),
+        [
+            *("VARCHAR", "VARCHAR", "STRUCT(token INTEGER, kind VARCHAR, item VARCHAR)[]"),
+            *("STRUCT(fake BOOLEAN, items INTEGER[])[]", "DOUBLE", "DOUBLE", "BIGINT"),
+        ],
+        "STRUCT(attack VARCHAR, knows VARCHAR, top DOUBLE, attacked DOUBLE, items VARCHAR[])[]",
+    )
 }
 
 

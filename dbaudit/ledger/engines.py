@@ -7,7 +7,7 @@ import duckdb
 import pyarrow as pa
 
 from dbaudit import macros
-from dbaudit.io import databases
+from dbaudit.io import connections, databases
 
 
 class DuckDB:
@@ -60,7 +60,7 @@ class SQLite:
 
     def read_only(self) -> bool:
         try:
-            with databases.transaction(self.con):
+            with connections.transaction(self.con):
                 self.con.execute("DELETE FROM dbaudit_verdicts WHERE false")
         except sqlite3.OperationalError as error:
             if error.sqlite_errorname.startswith("SQLITE_READONLY"):

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from dbaudit import macros
 from dbaudit.errors import InputError
-from dbaudit.io import databases, outputs
+from dbaudit.io import connections, outputs
 from dbaudit.io.sources import Connection
 from dbaudit.ledger import engines
 from dbaudit.ledger.job import FORMAT, Job, fresh_key
@@ -37,10 +37,10 @@ class Ledger:
         return found
 
     def in_transaction(self) -> bool:
-        return databases.in_transaction(self._con)
+        return connections.in_transaction(self._con)
 
     def install(self) -> None:
-        with databases.transaction(self._con):
+        with connections.transaction(self._con):
             self._create()
             self._engine.store_macros()
 
@@ -54,7 +54,7 @@ class Ledger:
             )
 
     def add(self, job: Job, snapshot: dict[str, pa.Table]) -> None:
-        with databases.transaction(self._con):
+        with connections.transaction(self._con):
             self._create()
             self.require_free(job.name)
             for name, table in {"dbaudit_jobs": job.row, **snapshot}.items():
@@ -82,7 +82,7 @@ class Ledger:
                 "level": report.level,
                 "findings": totals,
             }
-            with databases.transaction(self._con):
+            with connections.transaction(self._con):
                 self._engine.insert("dbaudit_verdicts", pa.Table.from_pylist([row]))
 
     def verdicts(self, name: str) -> list[dict[str, Any]]:
@@ -102,7 +102,7 @@ class Ledger:
 
     def update(self, job: Job) -> None:
         spec, name = macros.literal(job.row["spec"][0].as_py()), macros.literal(job.name)
-        with databases.transaction(self._con):
+        with connections.transaction(self._con):
             self._con.execute(f"UPDATE dbaudit_jobs SET spec = {spec} WHERE name = {name}")
 
     def prune(self, job: Job) -> None:
@@ -120,7 +120,7 @@ class Ledger:
         """A transaction, after which any Parquet snapshot goes too."""
         if job.parquet and self.in_transaction():
             raise InputError(f"commit first: a rollback could not bring the files of job {job.name!r} back")
-        with databases.transaction(self._con):
+        with connections.transaction(self._con):
             yield
         if job.parquet and job.parquet.exists():
             shutil.rmtree(job.parquet)
@@ -156,9 +156,9 @@ def opened(con: Connection | None, db: str | os.PathLike[str] | None, *, create:
         if not create:
             raise InputError(f"there is no ledger at {path}, so no job; name the right file with --db")
         # The file is made in a private folder, so it is never readable by others.
-        with outputs.aside(path, private=True) as draft, databases.connected(draft) as new:
+        with outputs.aside(path, private=True) as draft, connections.connected(draft) as new:
             Ledger(new).install()
-    with databases.connected(path) as own:
+    with connections.connected(path) as own:
         if create and isinstance(own, duckdb.DuckDBPyConnection):
             # Otherwise closing would write a new snapshot again, to fill its row groups.
             own.execute("SET max_vacuum_tasks = 0")

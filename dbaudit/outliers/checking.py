@@ -10,7 +10,7 @@ import pyarrow as pa
 from dbaudit import calls, macros, thresholds
 from dbaudit.arrays import Ints
 from dbaudit.io import columns, sources, untrusted
-from dbaudit.outliers import clouds, counting, points, proofs
+from dbaudit.outliers import clouds, counting, identities, points, proofs
 from dbaudit.outliers.goals import Goal
 from dbaudit.report.audit import Finding, Report, Scene
 
@@ -38,7 +38,7 @@ def check(
     claimed = cloud.find(listed)
     wrong = counter.disputed(claimed, taken, listed_too=True)
     facts: dict[str, Any] = {"rows": cloud.size, "returned": len(listed), "d": goal.d, "min_far": counter.min_far}
-    facts["not_audited"] = points.id_list(cloud.dropped)
+    facts["not_audited"] = identities.id_list(cloud.dropped)
     findings: tuple[Finding, ...] = ()
     borderline: list[dict[str, Any]] = []
     marks = {"outlier": claimed}
@@ -57,7 +57,7 @@ def check(
 
 def _numbered(cloud: clouds.Cloud, rows: Ints) -> pa.Table:
     ids = cloud.take(rows).select(cloud.layout.ids)
-    return pa.table({"nonce": rows + 1, "id": points.joined(ids, ids.schema)})
+    return pa.table({"nonce": rows + 1, "id": identities.joined(ids, ids.schema)})
 
 
 def _listed(cloud: clouds.Cloud, given: pa.Table) -> pa.ChunkedArray:
@@ -68,10 +68,10 @@ def _listed(cloud: clouds.Cloud, given: pa.Table) -> pa.ChunkedArray:
         if pa.types.is_temporal(field.type):  # each tool spells a time in its own way
             with suppress(pa.ArrowException):
                 parts[field.name] = parts[field.name].cast(field.type)
-    listed = points.joined(pa.table(parts), own)
+    listed = identities.joined(pa.table(parts), own)
     if cloud.dropped.num_rows:
         with macros.stage(
-            listed=pa.table({"id": listed}), dropped=pa.table({"id": points.joined(cloud.dropped, own)})
+            listed=pa.table({"id": listed}), dropped=pa.table({"id": identities.joined(cloud.dropped, own)})
         ) as stage:
             return stage.fetch(macros.call("dbaudit_audited_ids", "listed", "dropped"))[0]
     return listed

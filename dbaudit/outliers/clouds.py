@@ -11,7 +11,7 @@ from dbaudit import calls, macros
 from dbaudit.arrays import Ints
 from dbaudit.io import sources
 from dbaudit.ledger.job import Job
-from dbaudit.outliers import counting, points, snapshots
+from dbaudit.outliers import counting, identities, matrices, points, snapshots
 from dbaudit.outliers.layout import Layout
 from dbaudit.outliers.scaling import Scaling
 
@@ -70,7 +70,7 @@ class InMemory:
         return matching(key, keys)
 
     def is_whole(self) -> bool:
-        return self.scaling.scale == "none" and points.is_whole(self.data.values)
+        return self.scaling.scale == "none" and matrices.is_whole(self.data.values)
 
     def shares(self) -> dict[str, float]:
         return self.data.shares()
@@ -104,4 +104,4 @@ def read(source: sources.Source, reading: points.Reading, *, job: bool = False, 
 def summary(cloud: Cloud) -> dict[str, Any]:
     """What was mined: the rows, how they were prepared, and each column's share of the squared distance."""
     facts = {"rows": cloud.size, "columns": cloud.layout.columns} | cloud.scaling.facts()
-    return facts | {"shares": cloud.shares(), "not_audited": points.id_list(cloud.dropped)}
+    return facts | {"shares": cloud.shares(), "not_audited": identities.id_list(cloud.dropped)}

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from dbaudit import macros
 from dbaudit.arrays import Bools, Floats, Ints
-from dbaudit.outliers import points
+from dbaudit.outliers import matrices
 from dbaudit.outliers.kernels import sampling
 from dbaudit.outliers.kernels.index import Index
 
@@ -68,7 +68,7 @@ class InMemory:
         return self._index.points[rows]
 
     def medians(self, rows: int) -> pa.Table:
-        with macros.stage(points=pa.table({"vals": points.as_lists(self._index.points[:rows])})) as stage:
+        with macros.stage(points=pa.table({"vals": matrices.as_lists(self._index.points[:rows])})) as stage:
             return stage.fetch(macros.call("dbaudit_medians", "points"))
 
 

@@ -7,12 +7,12 @@ from dbaudit import macros
 from dbaudit.arrays import Floats, Ints
 from dbaudit.errors import InputError
 from dbaudit.io import columns
-from dbaudit.outliers import points
+from dbaudit.outliers import matrices
 
 
 def explained(result: pa.Table, values: Floats, neighbours: Ints, medians: pa.Table, names: list[str]) -> pa.Table:
     """The result with three more columns. `values` are its rows as they were mined, in the columns `names`."""
-    outlying = pa.table({"nonce": np.arange(len(values)), "vals": points.as_lists(values), "neighbours": neighbours})
+    outlying = pa.table({"nonce": np.arange(len(values)), "vals": matrices.as_lists(values), "neighbours": neighbours})
     with macros.stage(outlying=outlying, medians=medians) as stage:
         added = stage.fetch(macros.call("dbaudit_explained", "outlying", "medians", names)).drop_columns("nonce")
     if taken := columns.find(result, *added.column_names):

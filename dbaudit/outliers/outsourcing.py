@@ -12,7 +12,7 @@ from dbaudit.errors import InputError
 from dbaudit.io.sources import Source
 from dbaudit.ledger.job import Job, fresh_key
 from dbaudit.ledger.release import Order, Ordering
-from dbaudit.outliers import clouds, counting, points, proofs, snapshots
+from dbaudit.outliers import clouds, counting, identities, matrices, points, proofs, snapshots
 from dbaudit.outliers.goals import Goal
 from dbaudit.outliers.scaling import Scaling
 
@@ -64,7 +64,7 @@ def outsource(
     cloud = clouds.read(source, options, job=True, by_id=bool(order.origin))
     preparation = {"scale": cloud.scaling.scale, "nulls": cloud.scaling.nulls}
     identity = order.identify(cloud.digest(), asdict(settings) | asdict(cloud.layout) | preparation)
-    left_out = {"not_audited": points.id_list(cloud.dropped)}
+    left_out = {"not_audited": identities.id_list(cloud.dropped)}
     if order.earlier:
         return summary(order.earlier) | left_out | order.reuse(partial(snapshots.restore, source=source, con=order.con))
     planned = _plan(order, settings, cloud).with_facts(**identity)
@@ -92,9 +92,9 @@ def _decoys(job: Job, cloud: clouds.Cloud) -> pa.Table:
         drawn = stage.fetch(macros.call("dbaudit_decoy_draws", job.name))
         nonces = np.union1d(drawn["seed"], drawn["other"])
         seeds = {"job": [job.name] * len(nonces), "kind": ["real"] * len(nonces), "nonce": nonces}
-        stage.put(dbaudit_rows=pa.table(seeds | {"vals": points.as_lists(counter.values(nonces - 1))}))
+        stage.put(dbaudit_rows=pa.table(seeds | {"vals": matrices.as_lists(counter.values(nonces - 1))}))
         candidates = stage.keep("candidates", macros.call("dbaudit_decoy_candidates", job.name))
-        probes = points.from_lists(candidates["vals"])
+        probes = matrices.from_lists(candidates["vals"])
         stage.put(counts=counting.far_counts(counter, candidates["nonce"], probes, limits["floor"]))
         return stage.fetch(macros.call("dbaudit_confirm_decoys", job.name, "candidates", "counts"))
 

@@ -1,6 +1,5 @@
 """The user's table as points, refusing whatever has no exact distance."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +11,12 @@ from dbaudit import macros, threads
 from dbaudit.arrays import Floats
 from dbaudit.errors import InputError
 from dbaudit.io import columns as io_columns
-from dbaudit.io import outputs, sources
+from dbaudit.io import sources
 from dbaudit.io.selection import Names, Rows, Selecting
 from dbaudit.outliers import layout as layouts
+from dbaudit.outliers.identities import check_key, id_list, key_of
 from dbaudit.outliers.layout import Layout
+from dbaudit.outliers.matrices import as_lists, moments, pooled, shares_of
 from dbaudit.outliers.scaling import Scaling
 
 LARGEST = 1e150  # squares stay finite
@@ -58,35 +59,9 @@ class Points:
         return dict.fromkeys(self.layout.columns, 0.0) | shares_of(pooled(map(moments, pieces))[1], self.varying)
 
 
-def moments(values: Floats) -> tuple[int, Floats, Floats]:
-    columns = np.ascontiguousarray(values.T)
-    return len(values), columns.mean(axis=1), columns.var(axis=1)
-
-
-def pooled(parts: Iterable[tuple[int, Floats, Floats]]) -> tuple[Floats, Floats]:
-    """Each column's mean and variance, from the `moments` of some rows at a time."""
-    sizes, means, variances = map(np.array, zip(*parts, strict=True))
-    mean = np.average(means, axis=0, weights=sizes)
-    return mean, np.average(variances + (means - mean) ** 2, axis=0, weights=sizes)
-
-
-def shares_of(variances: Floats, names: list[str]) -> dict[str, float]:
-    """As dbaudit_shares, which would make a short `mine` wait for the macros to load."""
-    return dict(zip(names, np.round(variances / (variances.sum() or 1), 4).tolist(), strict=True))
-
-
 def facts(table: pa.Table, names: list[str]) -> pa.Table:
     with macros.stage(source=table) as stage:
         return stage.fetch(macros.call("dbaudit_column_facts", "source", names))
-
-
-def is_whole(values: Floats) -> bool:
-    return all(np.all(piece == np.floor(piece)) for piece in np.array_split(values, values.size // (1 << 20) + 1))
-
-
-def id_list(ids: pa.Table) -> list[Any]:
-    """Ids for a report."""
-    return list(ids[0].to_pylist()) if ids.num_columns == 1 else outputs.records(ids)
 
 
 def split_reading(reading: Reading) -> tuple[layouts.Wishes, str, str]:
@@ -142,40 +117,6 @@ def require_some(rows: int) -> None:
         raise InputError("every row has a NULL in a mined column, so --nulls drop leaves none")
 
 
-def key_of(rows: Rows, ids: list[str]) -> pa.ChunkedArray:
-    for name in ids:
-        column = rows.table[name]
-        if column.null_count:
-            line = rows.line(pc.index(pc.is_null(column), True).as_py())
-            raise InputError(f"the id column {name!r} is empty in row {line}")
-        if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
-            raise InputError(f"the id column {name!r} is of type {column.type}; cast it to text or give --row-numbers")
-    return joined(rows.table.select(ids), rows.table.schema)
-
-
-def joined(ids: pa.Table, own: pa.Schema) -> pa.ChunkedArray:
-    """One column for ids of any number of parts. `own` has the parts' types in the source."""
-    if ids.num_columns == 1:
-        return ids[0]
-    parts = (
-        f"dbaudit_id_text({macros.quote(name)}, {io_columns.is_number(own.field(name).type)})"
-        for name in ids.column_names
-    )
-    with macros.stage(ids=ids) as stage:
-        return stage.fetch(f"SELECT row({', '.join(parts)})::VARCHAR FROM ids")[0]
-
-
-def check_key(key: pa.ChunkedArray, ids: list[str]) -> bool:
-    """Refuse ids that do not tell the rows apart, and say whether they ascend."""
-    ascending = bool(pc.all(pc.less(key[:-1], key[1:]), min_count=0).as_py())
-    if ascending or len(pc.unique(key)) == len(key):
-        return ascending
-    counts = pc.value_counts(key)
-    repeated = counts[int(np.argmax(counts.field("counts")))].as_py()
-    names = ", ".join(map(repr, ids))
-    raise InputError(f"the id {repeated['values']!r} is used by {repeated['counts']} rows of column {names}")
-
-
 def floats(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
     kind = column.type
     if pa.types.is_decimal(kind):  # through text, which rounds correctly
@@ -227,23 +168,3 @@ def _require_in_range(rows: Rows, layout: Layout, name: str, values: Floats, gap
         advice = "; give --nulls drop or --nulls median" if np.isnan(values[row]) else ""
         (own,) = id_list(rows.table.select(layout.ids)[row : row + 1])
         raise InputError(f"column {name!r} is {value} in row {rows.line(row)} (id {own!r}){size}{advice}")
-
-
-def as_lists(values: Floats, *, gaps: bool = False) -> pa.ChunkedArray:
-    """A matrix as a `vals` column that shares its memory. With `gaps`, NaN becomes NULL."""
-    width = values.shape[1]
-    step = min((1 << 20) // width + 1, max(len(values), 1))
-    offsets = np.arange(step + 1, dtype=np.int32) * width
-    pieces = [
-        pa.ListArray.from_arrays(offsets[: stop - start + 1], pa.array(values[start:stop].ravel(), from_pandas=gaps))
-        for start, stop in threads.spans(len(values), step)
-    ]
-    return pa.chunked_array(pieces, pa.list_(pa.float64()))
-
-
-def from_lists(lists: pa.Array | pa.ChunkedArray, width: int = -1) -> Floats:
-    """The matrix of a `vals` column."""
-    flat = pc.list_flatten(lists)
-    # Always a copy: Numba would compile every kernel again for a read-only array.
-    parts = [np.asarray(part) for part in getattr(flat, "chunks", [flat])]
-    return np.concatenate([np.empty(0), *parts]).reshape(len(lists), width)

@@ -1,4 +1,4 @@
-"""An outlier job's rows: tagging the source, and getting them back to audit an answer."""
+"""An outlier job's rows: sending them, and getting them back to audit an answer."""
 
 import json
 from pathlib import Path
@@ -8,14 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from dbaudit import calls, macros
-from dbaudit.arrays import Floats, Ints
+from dbaudit.arrays import Ints
 from dbaudit.io import columns, files, outputs, sources
-from dbaudit.io.selection import Rows
 from dbaudit.ledger import folders
 from dbaudit.ledger.job import Job
-from dbaudit.outliers import counting, points
-from dbaudit.outliers.layout import Layout
+from dbaudit.outliers import counting, matrices, points
 from dbaudit.outliers.scaling import Scaling
+from dbaudit.outliers.tagging import header, tagged
 
 _CELLS = 1 << 24
 
@@ -45,8 +44,8 @@ class InMemory:
         return self.rows
 
     def counter(self, d: float, min_far: int) -> counting.Counter:
-        values = points.from_lists(self.rows["vals"])
-        self.rows = columns.replaced(self.rows, "vals", points.as_lists(values))  # so that there is one copy
+        values = matrices.from_lists(self.rows["vals"])
+        self.rows = columns.replaced(self.rows, "vals", matrices.as_lists(values))  # so that there is one copy
         return counting.InMemory(values, d, min_far)
 
     def take(self, rows: Ints) -> pa.Table:
@@ -98,12 +97,6 @@ def range_of(ranges: int) -> str:
     return f"('0x' || (tag::VARCHAR)[10:13])::BIGINT * {ranges} // 65536"
 
 
-def canonical(tags: pa.ChunkedArray) -> pa.Array:
-    """The tags in an answer, spelt as a snapshot has them."""
-    with macros.stage(given=pa.table({"tag": tags})) as stage:
-        return stage.fetch("SELECT TRY_CAST(trim(tag::VARCHAR) AS UUID)::VARCHAR FROM given")[0].combine_chunks()
-
-
 def outbox(job: Job) -> str:
     """The query for the data that leaves. Narrow types are widened, so a provider's sums cannot wrap or round."""
     types = ["BIGINT" if "INT" in name or name == "BOOLEAN" else "DOUBLE" for name in job.spec["types"]]
@@ -123,50 +116,6 @@ def with_totals(job: Job, tables: dict[str, pa.Table]) -> Job:
 def with_decoys(job: Job, far_decoys: int, near_decoys: int) -> Job:
     return job.with_facts(
         sent=job.spec["rows"] + far_decoys + near_decoys, far_decoys=far_decoys, near_decoys=near_decoys
-    )
-
-
-def header(table: pa.Table, layout: Layout, dropped: pa.Table) -> str:
-    """What the first row says of the columns that are stored as text."""
-    carried = _carried(layout)
-    with macros.stage(source=table[:0]) as stage:
-        types = dict(zip(table.column_names, map(str, stage.con.view("source").types), strict=True))
-    described = {"ids": layout.ids, "id_type": types[layout.ids[0]], "dropped": points.id_list(dropped)}
-    return json.dumps(described | {"kept": carried, "kept_types": [types[name] for name in carried]}, default=str)
-
-
-def _carried(layout: Layout) -> list[str]:
-    return layout.kept + (layout.ids if len(layout.ids) > 1 else [])
-
-
-def tagged(job: Job, table: pa.Table, layout: Layout, values: Floats, nonces: Ints, told: str) -> pa.Table:
-    """What dbaudit_tag returns for some rows of the source, which are checked already. It shares `values`."""
-    size, vals, carried = len(values), points.as_lists(values), _carried(layout)
-    given = {"nonce": nonces, "vals": vals, "id": points.joined(table.select(layout.ids), table.schema)}
-    given |= {f"kept {at}": table[name] for at, name in enumerate(carried)}
-    kept = "[" + ", ".join(f'"kept {at}"::VARCHAR' for at in range(len(carried))) + "]" if carried else "NULL"
-    with macros.stage(given=pa.table(given), **job.tables()) as stage:
-        stage.keep("secret", macros.call("dbaudit_job", job.name))
-        tag = "dbaudit_row_tag(j, nonce, 'real', vals) AS tag"
-        texts = stage.fetch(f"SELECT nonce, id::VARCHAR AS id, {tag}, {kept}::VARCHAR[] AS kept FROM given, secret j")
-    if not np.array_equal(texts["nonce"].to_numpy(), nonces):
-        texts = texts.sort_by("nonce")
-    original = pa.nulls(size, vals.type)
-    if job.spec["scaling"]["spread"]:
-        original = points.as_lists(points.matrix(Rows(table), layout, every=True, gaps=True)[0], gaps=True)
-    first = int(size and nonces[0] == 1)
-    return pa.table(
-        {
-            "job": pa.repeat(job.name, size),
-            "nonce": nonces,
-            "kind": pa.repeat("real", size),
-            "id": texts["id"],
-            "tag": texts["tag"],
-            "vals": vals,
-            "original": original,
-            "kept": texts["kept"],
-            "header": pa.chunked_array([pa.array([told][:first], pa.string()), pa.nulls(size - first, pa.string())]),
-        }
     )
 
 
@@ -193,19 +142,3 @@ def restore(job: Job, tables: dict[str, pa.Table], source: sources.Source, con: 
 
 def described(snapshot: Snapshot) -> dict[str, Any]:
     return dict(json.loads(snapshot.take(np.zeros(1, np.int64))["header"][0].as_py()))
-
-
-def result(job: Job, rows: pa.Table, told: dict[str, Any]) -> pa.Table:
-    """Rows of a snapshot with the source's own names, types and units."""
-    spec = job.spec
-    with macros.stage(rows=rows) as stage:
-        names, types = macros.literal(spec["columns"]), macros.literal(spec["source_types"])
-        mined = stage.one(f"SELECT dbaudit_spread({names}, {types}) AS sql")["sql"]
-        cells = {
-            name: f"kept[{at + 1}]::{stage.known_type(kind)} AS {macros.quote(name)}"
-            for at, (name, kind) in enumerate(zip(told["kept"], told["kept_types"], strict=True))
-        }
-        single = f"id::{stage.known_type(told['id_type'])} AS {macros.quote(told['ids'][0])}"
-        ids = [cells.pop(name) for name in told["ids"]] if len(told["ids"]) > 1 else [single]
-        listed = ", ".join([*ids, mined, *cells.values()])
-        return stage.fetch(f"SELECT {listed} FROM (SELECT id, kept, coalesce(original, vals) AS vals FROM rows)")

@@ -4,27 +4,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit import thresholds
-from dbaudit.outliers import counting, points, suggesting
+from dbaudit.outliers import counting, matrices, suggesting
 from dbaudit.outliers.kernels import sampling
 from dbaudit.outliers.kernels.index import Index
 from dbaudit.udfs import Function, one_row
 
 
 def _far_counts(rows: pa.Array, probes: pa.Array, d: float, floor: int) -> pa.Array:
-    counter = counting.InMemory(points.from_lists(rows), d, max(min(floor, len(rows)), 1))
-    counts = counting.far_counts(counter, probes.field("nonce"), points.from_lists(probes.field("vals")), floor)
+    counter = counting.InMemory(matrices.from_lists(rows), d, max(min(floor, len(rows)), 1))
+    counts = counting.far_counts(counter, probes.field("nonce"), matrices.from_lists(probes.field("vals")), floor)
     return counts.to_struct_array().combine_chunks()
 
 
 def _disputed(rows: pa.Array, d: float, min_far: int, risk: float) -> pa.Array:
     claims = rows.field("claimed")
     claimed, asked = (mask.to_numpy(zero_copy_only=False) for mask in (claims.fill_null(False), pc.is_valid(claims)))
-    index = Index(points.from_lists(rows.field("vals")), d, min_far)
+    index = Index(matrices.from_lists(rows.field("vals")), d, min_far)
     return rows.field("nonce").take(sampling.disputed(index, claimed, risk, asked))
 
 
 def _suggest(rows: pa.Array, target: int) -> pa.Array:
-    pairs = suggesting.pairs(points.from_lists(rows), thresholds.positive(target, "target"))
+    pairs = suggesting.pairs(matrices.from_lists(rows), thresholds.positive(target, "target"))
     return pairs.to_struct_array().combine_chunks()
 
 

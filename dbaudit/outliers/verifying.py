@@ -13,14 +13,14 @@ from dbaudit.arrays import Ints
 from dbaudit.errors import InputError
 from dbaudit.io import columns
 from dbaudit.ledger.job import Job
-from dbaudit.outliers import counting, explaining, outsourcing, points, proofs, snapshots
+from dbaudit.outliers import counting, explaining, matrices, outsourcing, proofs, snapshots, tagging
 from dbaudit.outliers.kernels.index import Index
 from dbaudit.report.audit import Report, Scene
 
 
 def verify(job: Job, snapshot: snapshots.Snapshot, given: pa.Table, level: str, risk: float, explain: bool) -> Report:
     taken, spec = proofs.risk_of(level, risk, ("decoys", "sampled", "exact")), job.spec
-    decoys = points.from_lists(snapshot.decoys["vals"], len(spec["columns"]))
+    decoys = matrices.from_lists(snapshot.decoys["vals"], len(spec["columns"]))
     with job.staged(dbaudit_rows=snapshot.decoys) as stage:
         (test,) = stage.keep("test", macros.call("dbaudit_job_test", job.name, level, float(risk))).to_pylist()
         answer = _relevant(given, stage.one(f"SELECT dbaudit_sent_names({macros.literal(spec['columns'])}) AS n")["n"])
@@ -33,7 +33,7 @@ def verify(job: Job, snapshot: snapshots.Snapshot, given: pa.Table, level: str, 
         findings, borderline, evidence = proofs.judge(stage)
 
     outliers, head = _rows(evidence.filter(pc.equal(evidence["code"], "outlier"))), snapshots.described(snapshot)
-    result = snapshots.result(job, snapshot.take(outliers), head)
+    result = tagging.result(job, snapshot.take(outliers), head)
     if explain:
         values = counter.values(outliers)
         far = counter.far_counts(values)[:, 0] - (

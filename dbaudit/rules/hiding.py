@@ -14,7 +14,7 @@ from dbaudit.io.selection import Names
 from dbaudit.io.targets import Target
 from dbaudit.itemsets import baskets, forms
 from dbaudit.itemsets.goals import Goal
-from dbaudit.rules import effects, mining, planning, publishing, rounds, secrets, wildcards
+from dbaudit.rules import effects, mining, parsing, planning, publishing, rounds, secrets, wildcards
 from dbaudit.rules.secrets import Bar, Pattern, Secret
 
 
@@ -68,9 +68,9 @@ def hide(
         inputs = [sources.path_of(each, con) for each in (source, sensitive, protect) if "=>" not in str(each)]
         target.checked(filter(None, inputs), publishing.LINE_FORMATS.get(form.kind, ()))
 
-    patterns, protected = secrets.read(sensitive, data.names, con, "--sensitive"), []
+    patterns, protected = parsing.read(sensitive, data.names, con, "--sensitive"), []
     if protect is not None:
-        wanted = secrets.read(protect, data.names, con, "--protect")
+        wanted = parsing.read(protect, data.names, con, "--protect")
         protected = _protected(wanted, patterns, data, Bar(goal.count(data.size), confidence))
     task = rounds.Task(data.names, patterns, protected, conditions, goal, confidence, left)
     views = task.views(form, data)

@@ -100,12 +100,14 @@ def _board(problem: Problem) -> tuple[Board, Ints]:
     matters[problem.lattice.itemsets.items] = matters[listed.items] = True
     baskets, _ = sets.tidy(data.sets.take(rows), np.where(matters, np.arange(codes), -1).astype(np.int32), codes)
     joints = np.array([len(found) for found in supporters])
+    extensions, openings = extensions_of(problem.lattice)
     board = Board(
         baskets=baskets,
         weights=np.ones(baskets.size, np.int64),
         gone=np.zeros(len(baskets.items), np.bool_),
         pinned=_pins(problem, baskets, rows, singles),
-        extensions=extensions_of(problem.lattice),
+        extensions=extensions,
+        openings=openings,
         counts=problem.lattice.counts.copy(),
         secrets=listed,
         cuts=np.array([len(secret.antecedent) for secret in secrets]),

@@ -101,7 +101,7 @@ def deletions(board: Board, lattice: Lattice, cared_for: Watched, bar: Bar, seed
             costs=np.empty(len(whole), np.int32),
             fresh=np.empty(len(whole), np.int32),
             stamps=np.zeros(len(whole), np.int64),
-            totals=np.zeros(9),
+            totals=np.zeros(anneal.HURRY + 1),
             state=np.random.default_rng([seed, number]).integers(2**62, size=1),
             log=np.empty(2 * entries + 2, np.int64),
             owners=small.baskets.owners(),

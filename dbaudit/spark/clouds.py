@@ -16,7 +16,7 @@ from dbaudit.io import columns
 from dbaudit.io.selection import Rows
 from dbaudit.io.sources import Source
 from dbaudit.ledger.job import Job
-from dbaudit.outliers import clouds, points, snapshots
+from dbaudit.outliers import clouds, identities, matrices, points, snapshots, tagging
 from dbaudit.outliers import layout as layouts
 from dbaudit.outliers.layout import Layout
 from dbaudit.outliers.scaling import Scaling
@@ -38,7 +38,7 @@ class Part(NamedTuple):
         return values
 
     def key(self, layout: Layout) -> pa.ChunkedArray:
-        return points.key_of(self.rows, layout.ids)
+        return identities.key_of(self.rows, layout.ids)
 
 
 @dataclass
@@ -71,10 +71,10 @@ class Cloud:
         )
 
     def is_whole(self) -> bool:
-        return self.scaling.scale == "none" and all(self._values().gather(points.is_whole).values())
+        return self.scaling.scale == "none" and all(self._values().gather(matrices.is_whole).values())
 
     def shares(self) -> dict[str, float]:
-        return points.shares_of(points.pooled(self._values().gather(points.moments).values())[1], self.varying)
+        return matrices.shares_of(matrices.pooled(self._values().gather(matrices.moments).values())[1], self.varying)
 
     def digest(self) -> str:
         sums = self.parts.gather(lambda part: macros.sums(part.rows.table)).values()
@@ -89,11 +89,11 @@ class Cloud:
         return pa.Table.from_pylist([merged], found.schema)
 
     def snapshot(self, job: Job, decoys: pa.Table) -> snapshots.Snapshot:
-        layout, scaling, head = self.layout, self.scaling, snapshots.header(self.empty, self.layout, self.dropped)
+        layout, scaling, head = self.layout, self.scaling, tagging.header(self.empty, self.layout, self.dropped)
 
         def tagged(_: int, part: Part) -> pa.Table:
             nonces = part.first + 1 + np.arange(len(part.rows.table))
-            return snapshots.tagged(job, part.rows.table, layout, part.values(layout, scaling), nonces, head)
+            return tagging.tagged(job, part.rows.table, layout, part.values(layout, scaling), nonces, head)
 
         return outlier_snapshots.Snapshot(job, self.parts.then(tagged), decoys)
 
@@ -102,7 +102,7 @@ class Cloud:
         values, width, scaling = self._values(), len(self.varying), self.scaling
         fill = quantiles.of(values, self.size, [0.5])[:, 0] if scaling.nulls == "median" else np.full(width, np.nan)
         values = values.then(lambda _, block: np.where(np.isnan(block), fill, block))
-        mean, variance = points.pooled(values.gather(points.moments).values())
+        mean, variance = matrices.pooled(values.gather(matrices.moments).values())
         robust = scaling.scale == "robust" and not np.isnan(mean).any()
         quartiles = quantiles.of(values, self.size, [0.25, 0.5, 0.75]).tolist() if robust else [None] * width
         numbers = {"fill": fill, "mean": mean, "deviation": np.sqrt(variance)}
@@ -139,8 +139,8 @@ def read(source: Source, reading: points.Reading) -> Cloud:
         return Rows(table if wishes.ids else columns.replaced(table, "row", pa.array(own)), own)
 
     def survey(rows: Rows) -> tuple[int, pa.Table, pa.Table, tuple[Any, Any]]:
-        key = points.key_of(rows, layout.ids)
-        points.check_key(key, layout.ids)
+        key = identities.key_of(rows, layout.ids)
+        identities.check_key(key, layout.ids)
         rows, _, dropped = points.without_gaps(rows, key, layout, nulls)
         points.matrix(rows, layout, every=True, gaps=nulls == "median")
         ends = pc.min_max(key).as_py()
@@ -174,6 +174,6 @@ def read(source: Source, reading: points.Reading) -> Cloud:
 def _require_distinct(blocks: Blocks[Rows], ids: list[str]) -> None:
     """Equal ids meet in one partition."""
     hands = blocks.partitions
-    keys = blocks.then(lambda _, rows: pa.table({"key": points.key_of(rows, ids)}))
+    keys = blocks.then(lambda _, rows: pa.table({"key": identities.key_of(rows, ids)}))
     dealt = keys.dealt(partial(cut, hand=f"hash(key) % {hands}", hands=hands), hands)
-    dealt.gather(lambda parts: points.check_key(pa.concat_tables(parts)[0], ids))
+    dealt.gather(lambda parts: identities.check_key(pa.concat_tables(parts)[0], ids))

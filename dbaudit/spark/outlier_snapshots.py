@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from dbaudit.arrays import Ints
 from dbaudit.io import outputs
 from dbaudit.ledger.job import Job
-from dbaudit.outliers import points, snapshots
+from dbaudit.outliers import matrices, snapshots, tagging
 from dbaudit.spark import counting, sources
 from dbaudit.spark.blocks import Blocks, cut
 
@@ -40,7 +40,7 @@ class Snapshot:
 
     def counter(self, d: float, min_far: int) -> counting.Counter:
         stretches = self._rows(["nonce", "vals"]).then(
-            lambda _, rows: counting.Stretch(rows["nonce"][0].as_py() - 1, points.from_lists(rows["vals"]))
+            lambda _, rows: counting.Stretch(rows["nonce"][0].as_py() - 1, matrices.from_lists(rows["vals"]))
         )
         return counting.Counter(stretches, self.job.spec["sent"], len(self.job.spec["columns"]), d, min_far)
 
@@ -48,7 +48,7 @@ class Snapshot:
         return _joined(self._rows().gather(lambda x: x.take(counting.among(rows, x["nonce"][0].as_py() - 1, len(x)))))
 
     def with_tags(self, tags: pa.ChunkedArray) -> pa.Table:
-        named = snapshots.canonical(tags)
+        named = tagging.canonical(tags)
         return _joined(
             self._rows().gather(lambda x: x.filter(pc.or_(pc.is_in(x["tag"], named), pc.not_equal(x["kind"], "real"))))
         )

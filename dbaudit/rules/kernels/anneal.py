@@ -19,7 +19,7 @@ from dbaudit.jit import inlined, kernel, step
 from dbaudit.rules.kernels import board as b
 from dbaudit.rules.kernels.board import Board
 
-SOFT, DAMAGE, DELETED, LISTED, STEPS, LOGGED, STAMP, RECORD, MARKED = range(9)  # of Search.totals
+SOFT, DAMAGE, DELETED, LISTED, STEPS, LOGGED, STAMP, RECORD, MARKED, HURRY = range(10)  # of Search.totals
 _ONE = 1 << 20  # the cost of a side effect
 _PER_DELETION = 1e-4  # the tie-break
 _SLOPE, _REACH = 0.2, 6.0  # how much of a rule's cost slopes, and over about how many baskets
@@ -55,6 +55,7 @@ class Search(NamedTuple):
 
 def stages(board: Board, search: Search, steps: int) -> Iterator[None]:
     """Search, pausing after each of STAGES. The entries to delete are then in `search.best`."""
+    search.totals[HURRY] = max(1.5 * steps, 1e9)  # past this step, even the greedy start no longer prices deletions
     _anneal(board, search, True, 0.0, 0.0, False)
     # A small problem is solved long before the budget is spent.
     budget = min(steps, 20000 * search.totals[STEPS])
@@ -213,6 +214,7 @@ def _mend(board: Board, search: Search, tries: int, by_way: bool) -> None:
             secret = (first + turn) % secrets
             while b.need(board, secret) and not search.stop[0]:
                 exposed = True
+                tries = tries if search.totals[STEPS] < search.totals[HURRY] else int64(1)
                 _weaken(board, search, secret, search.ways[secret] if by_way else int64(_ANY), tries)
         search.totals[STEPS] += secrets
     _reprice(search, boolean(True))

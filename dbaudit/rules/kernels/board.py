@@ -23,6 +23,7 @@ class Board(NamedTuple):
     gone: Bools  # by entry
     pinned: Bools  # by entry: it must stay, or its basket would vanish
     extensions: Ints  # a trie from (itemset, any item) to the itemset that has both
+    openings: Ints  # by itemset, a bit for each item that extends it, modulo 64; it spares most misses in the trie
     counts: Ints  # by frequent itemset
     secrets: Sets  # each with its antecedent first; a secret itemset has none
     cuts: Ints  # the length of each antecedent
@@ -39,19 +40,21 @@ def copy_of(board: Board) -> Board:
     return board._replace(**{name: getattr(board, name).copy() for name in changing})
 
 
-def extensions_of(lattice: Lattice) -> Ints:
+def extensions_of(lattice: Lattice) -> tuple[Ints, Ints]:
+    openings = np.zeros(len(lattice.counts) + 1, np.int64)  # the last is the empty itemset's
     table = np.zeros((1 << (len(lattice.less) * 2).bit_length(), 2), np.int64)
-    _fill_extensions(lattice, table)
-    return table
+    _fill_extensions(lattice, table, openings)
+    return table, openings
 
 
 @kernel
-def _fill_extensions(lattice: Lattice, table: Ints) -> None:
+def _fill_extensions(lattice: Lattice, table: Ints, openings: Ints) -> None:
     starts, items = lattice.itemsets
     for row in range(len(starts) - 1):
         for at in range(starts[row], starts[row + 1]):
             cell, key = cell_of(table, int64(lattice.less[at]), int64(items[at]))
             table[cell, 0], table[cell, 1] = key, row
+            openings[lattice.less[at]] |= 1 << (items[at] & 63)
 
 
 @inlined
@@ -98,8 +101,9 @@ def collect(board: Board, basket: int, item: int) -> int:
     touched[0, 0], touched[0, 1] = child(board.extensions, int64(-1), item), board.baskets.starts[basket]
     size, done = int64(touched[0, 0] != ABSENT), 0
     while done < size:
-        for at in range(touched[done, 1], stop):
-            if board.place[items[at]] >= 0 and items[at] != item:
+        openings = board.openings[touched[done, 0]]
+        for at in range(touched[done, 1], stop if openings else 0):
+            if openings >> (items[at] & 63) & 1 and board.place[items[at]] >= 0 and items[at] != item:
                 touched[size, 0], touched[size, 1] = child(board.extensions, touched[done, 0], int64(items[at])), at + 1
                 size += touched[size, 0] != ABSENT
         done += 1

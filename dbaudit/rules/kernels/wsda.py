@@ -7,7 +7,8 @@ expose another, so the passes repeat until all are hidden; each deletes somethin
 
 import numpy as np
 
-from dbaudit.arrays import Floats, Ints, int64
+from dbaudit import threads
+from dbaudit.arrays import Floats, Int32s, Ints, int64
 from dbaudit.jit import kernel
 from dbaudit.rules.kernels.board import Board, close_basket, collect, flip, need, open_basket, supports
 
@@ -21,19 +22,46 @@ def hide(board: Board, strength: Floats, item_supports: Ints) -> None:
             consequent = board.secrets.at(secret)[board.cuts[secret] :]
             victim = int(consequent[np.argmax(item_supports[consequent])])
             baskets = board.supporters.at(secret)
-            weights, entries = np.full(len(baskets), np.inf), np.empty(len(baskets), np.int64)
-            if count := _weigh(board, secret, victim, strength, weights, entries):
+            if count := _need(board, secret):
+                weights, entries = _weighed(board, secret, victim, strength, baskets)
                 lightest = np.argsort(weights, kind="stable")[:count]
                 delete(board, baskets[lightest].astype(np.int64), entries[lightest])
                 exposed = True
 
 
+def _spans(board: Board, baskets: int) -> list[tuple[int, int]]:
+    """A basket may hold every frequent itemset, so these keep a call short enough for Ctrl-C."""
+    return threads.spans(baskets, (1 << 23) // (len(board.counts) + 1) + 1)
+
+
+def _weighed(board: Board, secret: int, victim: int, strength: Floats, baskets: Int32s) -> tuple[Floats, Ints]:
+    weights, entries = np.full(len(baskets), np.inf), np.empty(len(baskets), np.int64)
+
+    def weigh(span: tuple[int, int]) -> None:
+        own, some = board._replace(place=board.place.copy(), touched=np.empty_like(board.touched)), slice(*span)
+        _weigh(own, secret, victim, strength, baskets[some], weights[some], entries[some])
+
+    threads.run(weigh, _spans(board, len(baskets)))
+    return weights, entries
+
+
+def delete(board: Board, baskets: Ints, entries: Ints) -> None:
+    for start, stop in _spans(board, len(baskets)):
+        _delete(board, baskets[start:stop], entries[start:stop])
+
+
 @kernel
-def _weigh(board: Board, secret: int, victim: int, strength: Floats, weights: Floats, entries: Ints) -> int:
-    """Weigh the supporters that can still lose `victim`, and return how many must."""
-    count = need(board, secret)
-    for at in range(len(weights) if count else 0):
-        basket = int64(board.supporters.items[board.supporters.starts[secret] + at])
+def _need(board: Board, secret: int) -> int:
+    return need(board, secret)
+
+
+@kernel
+def _weigh(
+    board: Board, secret: int, victim: int, strength: Floats, baskets: Int32s, weights: Floats, entries: Ints
+) -> None:
+    """Weigh those of the baskets that can still lose `victim`."""
+    for at in range(len(baskets)):
+        basket = int64(baskets[at])
         open_basket(board, basket)
         if supports(board, secret) and not board.pinned[board.place[victim]]:
             weights[at], entries[at] = 0.0, board.place[victim]
@@ -42,10 +70,9 @@ def _weigh(board: Board, secret: int, victim: int, strength: Floats, weights: Fl
                     weights[at] += strength[board.touched[found, 0]]
                 board.place[item] = -1  # so that no itemset is counted twice
         close_basket(board, basket)
-    return count
 
 
 @kernel
-def delete(board: Board, baskets: Ints, entries: Ints) -> None:
+def _delete(board: Board, baskets: Ints, entries: Ints) -> None:
     for at in range(len(baskets)):
         flip(board, baskets[at], entries[at])

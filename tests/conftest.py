@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -27,11 +28,17 @@ def data():
     return Path(os.environ["DBAUDIT_DATA"])
 
 
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    dbaudit.install(path := tmp_path_factory.mktemp("template") / "installed.duckdb")
+    return path
+
+
 @pytest.fixture(params=["plain SQL", "kernels"])
-def sql(request):
+def sql(request, installed, tmp_path_factory):
     """A database with dbaudit installed, counting in each of the two ways."""
-    with duckdb.connect() as con:
-        dbaudit.install(con)
+    with duckdb.connect(shutil.copy(installed, tmp_path_factory.mktemp("sql"))) as con:
+        con.execute("PRAGMA disable_checkpoint_on_shutdown")
         if request.param == "kernels":
             dbaudit.register(con)
         yield con

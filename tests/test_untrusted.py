@@ -240,6 +240,7 @@ TEXT = st.lists(
 ).map("".join)
 
 
+@pytest.mark.filterwarnings("ignore:invalid escape")
 @settings(max_examples=1000)
 @given(TEXT)
 def test_the_text_parsers_raise_only_input_errors(text):

@@ -16,7 +16,7 @@ from dbaudit.errors import InputError
 from dbaudit.io import columns, files
 from dbaudit.io.delimited import unescaped
 
-_WRAPPED = re.compile(r"(?:frozenset|set|array|WrappedArray|ArraySeq|List)\((.*?)(?:, dtype=[^()]*)?\)", re.DOTALL)
+_WRAPPED = re.compile(r"(?:frozenset|set|array|WrappedArray|ArraySeq|List)\((.*?)(?:, dtype=[^()]{0,40})?\)", re.DOTALL)
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ELEMENT = re.compile(rf"\s*(?:np\.\w+\(({_QUOTED}|[^()]*)\)|({_QUOTED})(?=[\s,]|$)|([^,]+))\s*,?", re.DOTALL)
 _BRACKETS = {"[]", "{}", "()"}

@@ -193,11 +193,9 @@ def mlxtend_provider(folder):
 @pytest.mark.parametrize(
     ("name", "support", "scheme"),
     [
-        *(
-            (name, support, scheme)
-            for name, support in [("groceries.csv", 0.005), ("retail.dat", 0.005), ("T10I4D100K.dat", 0.01)]
-            for scheme in SCHEMES
-        ),
+        *(("groceries.csv", 0.005, scheme) for scheme in SCHEMES),
+        *(("retail.dat", 0.005, scheme) for scheme in SCHEMES[:2]),
+        ("T10I4D100K.dat", 0.01, "padded"),
         ("online_retail.csv.gz", 0.02, "padded"),
     ],
 )

@@ -50,7 +50,9 @@ def spawn(*words):
         while not select.select([ended], [], [], 0.02)[0]:
             with suppress(psutil.Error, OSError, TypeError):
                 children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-                together = sum(psutil.Process(int(pid)).memory_info().rss for pid in [process.pid, *children])
+                # Until it starts its own program, a child shares its parent's memory.
+                others = [x for x in map(psutil.Process, map(int, children)) if x.cmdline() != process.cmdline()]
+                together = sum(each.memory_info().rss for each in [process, *others])
                 peak = max(peak, together / 1e6, _high_water(process.pid))
         os.close(ended)
         if process.wait():

@@ -36,6 +36,7 @@ def wait_after(words, seconds):
 
 
 def main():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # or a background run would pass on its deafness
     header("Command", "Ctrl-C at 3 s", "at 5 s")
     with tempfile.TemporaryDirectory() as place, contextlib.chdir(place):
         dbaudit.save(mixture(1_000_000, 32), "p.parquet")

@@ -89,6 +89,10 @@ def translated(subject: str = "") -> Iterator[None]:
         unfinished = isinstance(error, duckdb.OperationalError | duckdb.InternalError | duckdb.FatalException)
         kind = UnfinishedError if unfinished and "not a valid DuckDB" not in line else InputError
         raise kind(f"{subject}: {line}" if subject else line) from error
+    except RuntimeError as error:  # which is how DuckDB reports Ctrl-C during a query
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
     except sqlite3.Error as error:
         code = getattr(error, "sqlite_errorname", "")
         unfinished = code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN"))

@@ -43,6 +43,7 @@ def watch(owner, name):
     setattr(owner, name, watched)
 
 fault = sys.argv.pop(1)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
 for step in [(os, "replace"), (os, "link"), (folders, "write"), (engines.DuckDB, "insert"), (engines.SQLite, "insert"),
              (dbaudit.io.outputs, "write")]:
     watch(*step)
@@ -136,6 +137,7 @@ def test_ctrl_c_stops_a_search_that_would_run_for_days():
     code = (
         "import dbaudit, os, signal, sys\n"
         "from dbaudit.rules.kernels import anneal\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "step = anneal._anneal\n"
         "def endless(board, search, large, heat, until, from_best):\n"
         "    until and os.kill(os.getpid(), signal.SIGINT)\n"
@@ -145,6 +147,17 @@ def test_ctrl_c_stops_a_search_that_would_run_for_days():
     )
     done = subprocess.run([sys.executable, "-c", code, SALES], capture_output=True, timeout=300)
     assert (done.returncode, Path("out.csv").exists()) == (-signal.SIGINT, False)
+
+
+def test_ctrl_c_during_a_query_is_no_error(cli):
+    endless = "SELECT max(hash(range)) AS id FROM source, range(1000000000000000)"
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 1.5)
+    try:
+        done = cli("outliers", "mine", READINGS, "--query", endless, "--p", 0.9, "--d", 5)
+    finally:
+        signal.signal(signal.SIGALRM, before)
+    assert (done.returncode, "Traceback" in done.stderr) == (130, False)
 
 
 @pytest.mark.parametrize("ledger", ["a.duckdb", "a.sqlite"])

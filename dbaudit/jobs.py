@@ -78,7 +78,7 @@ def prune(
             raise InputError(f"--older-than must be like 90m, 12h, 30d or 4w, not {older_than!r}")
         older_than = timedelta(**{_UNITS[parts[2]]: int(parts[1])})
     age = f"{older_than.total_seconds():.0f} seconds"
-    with store.opened(con, db) as ledger:
+    with store.opened(con, db, tidy=True) as ledger:
         old, ready = (
             ledger.overview(macros.call("dbaudit_old_jobs", age, each))[0].to_pylist() for each in (True, force)
         )
@@ -94,7 +94,7 @@ def prune(
 
 def drop(name: str, *, force: bool = False, con: Connection | None = None, db: PathLike | None = None) -> None:
     """Delete a job. One with no accepted answer needs `force`, since its answer can never be verified afterwards."""
-    with store.opened(con, db) as ledger:
+    with store.opened(con, db, tidy=True) as ledger:
         job = ledger.job(name)
         if not force and all(past["verdict"] != "accepted" for past in ledger.verdicts(name)):
             raise InputError(f"job {name!r} has no accepted answer and could never be verified again; add --force")

@@ -1,7 +1,8 @@
 """Which rows of a source count, and what the user's expressions make of them. Every command reads through this."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -116,7 +117,7 @@ class Selection:
     def evaluate(self, table: pa.Table, expressions: Sequence[str], option: str) -> list[pa.ChunkedArray]:
         """DuckDB expressions, for each row. Windows and subqueries over `source` are allowed."""
         numbered = self.typed(table, expressions).append_column(_LINE, [np.arange(table.num_rows)])
-        with macros.stage(source=numbered) as stage, macros.translated(option):
+        with macros.stage(source=numbered) as stage, _explained(numbered), macros.translated(option):
             parsed = [duckdb.SQLExpression(text).alias(f"dbaudit {at}") for at, text in enumerate(expressions)]
             values = (
                 stage.con.view("source").select(duckdb.SQLExpression(macros.quote(_LINE)), *parsed).to_arrow_table()
@@ -140,6 +141,23 @@ class Selection:
         for name in set(names) - set(numeric):
             typed[name] = _as_times(columns.labels(table, name) if name in labels else table[name])
         return pa.table({name: typed[name] for name in names}) if names else table.select([])
+
+
+@contextmanager
+def _explained(table: pa.Table) -> Iterator[None]:
+    """DuckDB says that something is text, but not which column, nor which cell made it so."""
+    try:
+        yield
+    except InputError as error:
+        causes = []
+        for name in table.column_names if "VARCHAR" in str(error) else ():
+            if columns.is_text(table[name].type):
+                row = pc.index(pc.match_substring_regex(columns.with_gaps(table[name]), r"^-?[\d.,]+$"), False).as_py()
+                causes += [f"{name!r} has {table[name][row].as_py()[:40]!r} in row {row + 1}"] if row >= 0 else []
+        if not causes:
+            raise
+        advice = "Dates are read only if written like 2026-03-02; strptime reads others"
+        raise InputError(f"{str(error).rstrip('.')}. Text: {', '.join(causes[:3])}. {advice}") from error
 
 
 def named(names: list[str], expressions: Sequence[str]) -> list[str]:

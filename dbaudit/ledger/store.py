@@ -144,8 +144,13 @@ def locate(con: Connection | None, db: str | os.PathLike[str] | None) -> Path | 
 
 
 @contextmanager
-def opened(con: Connection | None, db: str | os.PathLike[str] | None, *, create: bool = False) -> Iterator[Ledger]:
-    """The ledger in the file `db`, else in the borrowed connection `con`, else in the default file."""
+def opened(
+    con: Connection | None, db: str | os.PathLike[str] | None, *, create: bool = False, tidy: bool = False
+) -> Iterator[Ledger]:
+    """The ledger in the file `db`, else in the borrowed connection `con`, else in the default file.
+
+    Closing a DuckDB file writes its tables again, to fill their row groups. That is worth it only to `tidy` deletions.
+    """
     path = locate(con, db)
     if path is None:
         assert con is not None
@@ -159,7 +164,6 @@ def opened(con: Connection | None, db: str | os.PathLike[str] | None, *, create:
         with outputs.aside(path, private=True) as draft, connections.connected(draft) as new:
             Ledger(new).install()
     with connections.connected(path) as own:
-        if create and isinstance(own, duckdb.DuckDBPyConnection):
-            # Otherwise closing would write a new snapshot again, to fill its row groups.
+        if not tidy and isinstance(own, duckdb.DuckDBPyConnection):
             own.execute("SET max_vacuum_tasks = 0")
         yield Ledger(own)

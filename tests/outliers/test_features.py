@@ -126,6 +126,7 @@ def test_an_id_of_several_columns_survives_a_job_and_a_csv():
     [
         ({"columns": "km_from_home"}, "NULL in row 33 .*--nulls"),
         ({"where": "amuont > 1"}, "--where"),
+        ({"features": "h=hour(kind)"}, "'kind' has 'sale' in row 1"),
         ({"where": "amount < 0"}, "keeps none"),
         ({"where": "amount"}, "true or false"),
         ({"features": "hour(paid_at)"}, "needs a new name"),

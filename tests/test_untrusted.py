@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 from samples import READINGS, SALES, as_dict, report_of
 
 import dbaudit
-from dbaudit.io import delimited, lists, sources
+from dbaudit.io import delimited, lists, sources, untrusted
 from dbaudit.rules import parsing
 
 POINTS = {"p": 0.9, "d": 5, "columns": ["x", "y"]}
@@ -131,6 +131,21 @@ def test_a_bomb_stays_under_the_memory_cap(name):
     check = ["-m", "dbaudit", "outliers", "check", READINGS, name, "--p", "0.9", "--d", "5", "--columns", "x"]
     status, kilobytes = map(int, subprocess.check_output([sys.executable, "-c", code, sys.executable, *check]).split())
     assert (status, kilobytes < 1.2 * 2**20) == (2, True)
+
+
+@pytest.mark.parametrize("last", ["", "sys.stdout.buffer.write(b'\\xff' * 6)"], ids=["between batches", "inside one"])
+def test_a_reader_that_dies_midway_accuses_nobody(jobs, monkeypatch, last):
+    dbaudit.save(sources.read(jobs[0] / "rows.csv"), "answer.parquet")
+    dying = (
+        "import os, sys, pyarrow as pa\n"
+        "def half(stream, table, size):\n"
+        f"    stream.write_batch(table.to_batches()[0][:3]); {last}\n"
+        "    sys.stdout.flush(); os._exit(1)\n"
+        "pa.ipc.RecordBatchStreamWriter.write_table = half\n"
+    )
+    monkeypatch.setattr(untrusted, "_CHILD", dying + untrusted._CHILD)
+    with pytest.raises(dbaudit.InputError, match="damaged"):
+        dbaudit.verify("rows", "answer.parquet", con=jobs[1])
 
 
 def test_a_databases_own_macros_never_run(jobs):

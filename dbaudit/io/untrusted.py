@@ -6,6 +6,7 @@ caps on its memory and time, which sends the table back as Arrow.
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -113,11 +114,14 @@ def _in_child(reader: Reader, path: Path, arguments: tuple[Any, ...], most: int)
                 pickle.dump((reader, path, arguments, most, threads.count()), child.stdin)
             status = child.stdout.read(1)
             if status == b"\0":
-                return pa.ipc.open_stream(child.stdout).read_all()
+                table = pa.ipc.open_stream(child.stdout).read_all()
+                return table if child.stdout.read(1) == b"\0" else None  # a stream cut between batches looks whole
             if status and status[0] != _TOO_LARGE:
                 raise (InputError if status[0] == _REFUSED else UnfinishedError)(
                     child.stdout.read(2000).decode(errors="replace")
                 )
+            return None
+        except (pa.ArrowInvalid, OSError):  # the child was stopped as it sent the table
             return None
         finally:
             child.kill()
@@ -135,12 +139,14 @@ def _declared(path: Path) -> int:
 
 
 def serve() -> None:
-    """The child: a status byte, then the table or a message."""
+    """The child: a status byte, then a message, or the table and a closing byte."""
     reader, path, arguments, most, workers = pickle.load(sys.stdin.buffer)
     if sys.platform == "linux":
         import resource
 
-        for limit, value in ((resource.RLIMIT_DATA, (512 << 20) + 4 * most), (resource.RLIMIT_CPU, 10 + (most >> 22))):
+        seconds = 10 + (most >> 22)
+        signal.alarm(4 * seconds)  # a reader that runs out of memory may wait for ever, using no processor time
+        for limit, value in ((resource.RLIMIT_DATA, (512 << 20) + 4 * most), (resource.RLIMIT_CPU, seconds)):
             hard = resource.getrlimit(limit)[1]
             resource.setrlimit(limit, (value if hard < 0 else min(value, hard),) * 2)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -164,4 +170,5 @@ def serve() -> None:
         out.write(b"\0")
         with pa.ipc.new_stream(out, table.schema) as stream:
             stream.write_table(table, 1 << 17)
+        out.write(b"\0")
     out.flush()

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from dbaudit import itemsets, jobs, outliers, progress, rules, threads
     from dbaudit.exchange import answer, verify
     from dbaudit.hosting import install, register
+    from dbaudit.io.connections import interruptible
     from dbaudit.io.targets import save
 
 __version__ = "0.1.0"
@@ -19,6 +20,7 @@ __all__ = [
     "UnfinishedError",
     "answer",
     "install",
+    "interruptible",
     "itemsets",
     "jobs",
     "outliers",
@@ -30,7 +32,14 @@ __all__ = [
     "verify",
 ]
 
-_HOMES = {"answer": "exchange", "verify": "exchange", "install": "hosting", "register": "hosting", "save": "io.targets"}
+_HOMES = {
+    "answer": "exchange",
+    "verify": "exchange",
+    "install": "hosting",
+    "register": "hosting",
+    "interruptible": "io.connections",
+    "save": "io.targets",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,12 +6,13 @@ from contextvars import ContextVar
 from functools import wraps
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
+from typing import Any, ParamSpec, TypedDict, TypeVar, cast, get_args
 
 import duckdb
 
 from dbaudit import macros, threads, thresholds
 from dbaudit.errors import InputError, require_choice
+from dbaudit.io.connections import interruptible
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -38,7 +39,7 @@ def public(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
         if unknown := options.keys() - known:  # or a misspelt `where` would select every row
             raise TypeError(f"{function.__name__}() got an unexpected keyword argument {min(unknown)!r}")
         running: dict[str, Any] = {name: options.pop(name, None) for name in Running.__annotations__}
-        most, con = running["threads"], options.get("con")
+        most, con = running["threads"], cast(Any, options.get("con"))
         if most is None and isinstance(con, duckdb.DuckDBPyConnection):
             with macros.translated():
                 ((most,),) = con.execute("SELECT current_setting('threads')").fetchall()
@@ -46,7 +47,7 @@ def public(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
         require_choice("--engine", engine or "embedded", ("embedded", "spark"))
         token = _engine.set((engine, running["master"]) if engine else _engine.get())
         try:
-            with threads.limit(None if most is None else thresholds.positive(most, "--threads")):
+            with threads.limit(None if most is None else thresholds.positive(most, "--threads")), interruptible(con):
                 return function(*args, **options)
         finally:
             _engine.reset(token)

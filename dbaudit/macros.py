@@ -20,7 +20,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from dbaudit import threads
+from dbaudit import interrupts, threads
 from dbaudit.errors import InputError, UnfinishedError
 
 # Files in the order they load. DuckDB binds a macro when it is created, so those that name the ledger's tables
@@ -95,6 +95,8 @@ def translated(subject: str = "") -> Iterator[None]:
         raise
     except sqlite3.Error as error:
         code = getattr(error, "sqlite_errorname", "")
+        if code == "SQLITE_INTERRUPT":
+            raise KeyboardInterrupt from None
         unfinished = code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN"))
         raise (UnfinishedError if unfinished else InputError)(f"{subject or 'SQLite'}: {error}") from error
 
@@ -149,7 +151,7 @@ def stage(**tables: pa.Table) -> Iterator[Stage]:
     with translated():
         with _starting:
             cursor = _database(threads.count()).cursor()
-        with cursor:
+        with cursor, interrupts.calling(cursor.interrupt):
             cursor.execute("SET enable_progress_bar = false")
             opened = Stage(cursor)
             opened.put(**tables)

@@ -12,7 +12,7 @@ from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
-from dbaudit import progress
+from dbaudit import interrupts, progress
 from dbaudit.arrays import Ints
 
 Task = TypeVar("Task")
@@ -20,7 +20,6 @@ Result = TypeVar("Result")
 
 
 _most: ContextVar[int | None] = ContextVar("most", default=None)
-_running: dict[int, Callable[[], None]] = {}  # how to stop each call of `run`
 
 
 def _cores() -> int:
@@ -34,13 +33,6 @@ def count() -> int:
 def unlimited() -> bool:
     """Whether a library may use its own pool, which has a thread for every core."""
     return count() == _cores()
-
-
-def interrupt(*_: object) -> None:
-    """A handler for Ctrl-C that also reaches work started on another thread, as DuckDB may start a kernel."""
-    for stop in list(_running.values()):
-        stop()
-    raise KeyboardInterrupt
 
 
 @contextmanager
@@ -95,18 +87,18 @@ def run(
     # The caller works too, so a small job does not wait for a thread to wake, unless it must stay free for Ctrl-C.
     workers = [_pool().submit(drain, False) for _ in range(min(count(), len(tasks)) - (stop is None))]
     try:
-        _running[id(waiting)] = halt
-        if stop is None:
-            drain(bool(label))
-        else:
-            while wait(workers, 0.1).not_done:
-                if label:
-                    progress.advance(label, min(len(results), len(tasks) - 1), len(tasks))
+        with interrupts.calling(halt):
+            interrupts.check()
+            if stop is None:
+                drain(bool(label))
+            else:
+                while wait(workers, 0.1).not_done:
+                    if label:
+                        progress.advance(label, min(len(results), len(tasks) - 1), len(tasks))
     except BaseException:
         halt()
         raise
     finally:
-        _running.pop(id(waiting), None)
         for worker in workers:
             if not worker.cancel():
                 worker.result()

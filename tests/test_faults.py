@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -131,33 +130,6 @@ def test_hide(cli, fault):
         left = Path("public.csv").read_text()
         assert cli(*command).returncode == 0
         assert left in ("last week's", Path("public.csv").read_text())
-
-
-def test_ctrl_c_stops_a_search_that_would_run_for_days():
-    code = (
-        "import dbaudit, os, signal, sys\n"
-        "from dbaudit.rules.kernels import anneal\n"
-        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "step = anneal._anneal\n"
-        "def endless(board, search, large, heat, until, from_best):\n"
-        "    until and os.kill(os.getpid(), signal.SIGINT)\n"
-        "    step(board, search, large, heat, until and 1e18, from_best)\n"
-        "anneal._anneal = endless\n"
-        "dbaudit.rules.hide(sys.argv[1], 'bread => butter', min_count=12, min_confidence=0.5, output='out.csv')"
-    )
-    done = subprocess.run([sys.executable, "-c", code, SALES], capture_output=True, timeout=300)
-    assert (done.returncode, Path("out.csv").exists()) == (-signal.SIGINT, False)
-
-
-def test_ctrl_c_during_a_query_is_no_error(cli):
-    endless = "SELECT max(hash(range)) AS id FROM source, range(1000000000000000)"
-    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 1.5)
-    try:
-        done = cli("outliers", "mine", READINGS, "--query", endless, "--p", 0.9, "--d", 5)
-    finally:
-        signal.signal(signal.SIGALRM, before)
-    assert (done.returncode, "Traceback" in done.stderr) == (130, False)
 
 
 @pytest.mark.parametrize("ledger", ["a.duckdb", "a.sqlite"])

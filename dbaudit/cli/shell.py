@@ -1,6 +1,5 @@
 """`dbaudit shell`: a DuckDB prompt with the kernels registered."""
 
-import signal
 import sys
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import duckdb
 import typer
 
 import dbaudit
-from dbaudit import macros, threads
+from dbaudit import macros
 from dbaudit.io import connections, outputs
 from dbaudit.ledger import store
 from dbaudit.report import terminal
@@ -19,7 +18,7 @@ _WELCOME = "End a statement with a semicolon, and leave with Ctrl-D. FROM dbaudi
 
 
 def _run(con: duckdb.DuckDBPyConnection, script: str) -> None:
-    with macros.translated():
+    with macros.translated(), connections.interruptible(con):
         for statement in con.extract_statements(script):
             if statement.type not in (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN):
                 con.execute(statement).fetchall()
@@ -87,7 +86,6 @@ def start(database: Path | None, command: str | None) -> None:
         if database is None:
             dbaudit.install(con)
         dbaudit.register(con)
-        signal.signal(signal.SIGINT, threads.interrupt)
         if command is None and sys.stdin.isatty():
             _converse(con)
             return

@@ -5,13 +5,13 @@ import re
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
-from dbaudit import macros, threads
+from dbaudit import interrupts, macros, threads
 from dbaudit.errors import InputError, UnfinishedError
 
 Connection = duckdb.DuckDBPyConnection | sqlite3.Connection
@@ -27,6 +27,11 @@ def engine_of(path: Path) -> str | None:
     with path.open("rb") as file:
         start = file.read(16)
     return "sqlite" if start == b"SQLite format 3\0" else "duckdb" if start[8:12] == b"DUCK" else None
+
+
+def interruptible(con: Connection | None) -> AbstractContextManager[None]:
+    """Inside this block, Ctrl-C stops a DuckDB connection's query, and any kernel that it runs, on every thread."""
+    return interrupts.calling(con.interrupt) if isinstance(con, duckdb.DuckDBPyConnection) else nullcontext()
 
 
 def in_transaction(con: Connection) -> bool:
@@ -88,11 +93,12 @@ def connected(path: Path, *, read_only: bool = False) -> Iterator[Connection]:
     with macros.translated(str(path)):
         if engine == "sqlite":
             con = sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True, timeout=PATIENCE)
+            con.set_progress_handler(lambda: None, 1_000_000)  # Python sees Ctrl-C only while it runs
         else:  # the views of a file that is only read must not reach other files
             config = macros.OFFLINE | {"enable_external_access": False} if read_only else {}
             con = _when_free(path, mode == "ro", config)
             con.execute("SET enable_progress_bar = false")
             if not threads.unlimited():
                 con.execute(f"SET threads = {threads.count()}")
-    with closing(con), macros.translated():
+    with closing(con), macros.translated(), interruptible(con):
         yield con

@@ -35,7 +35,7 @@ def overview(*, pending: bool = False, con: Connection | None = None, db: PathLi
 
 
 def _with_totals(ledger: store.Ledger, job: Job) -> Job:
-    return job if "sent" in job.spec else _SNAPSHOTS[job.task].with_totals(job, ledger.tables(job))
+    return job if job.has_totals else _SNAPSHOTS[job.task].with_totals(job, ledger.tables(job))
 
 
 def show(name: str, *, con: Connection | None = None, db: PathLike | None = None) -> dict[str, Any]:

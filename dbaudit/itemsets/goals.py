@@ -1,11 +1,13 @@
 """What is to be mined, checked once and turned into whole numbers."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 from dbaudit import thresholds
 from dbaudit.errors import InputError, require_choice
 from dbaudit.itemsets.baskets import Counted
 from dbaudit.itemsets.kernels import miner
+from dbaudit.itemsets.kernels.lattice import Lattice, Rules, split
 from dbaudit.itemsets.kernels.sets import Sets
 from dbaudit.thresholds import positive
 
@@ -55,3 +57,12 @@ class Goal:
             f"the result would pass the limit of {self.limit:,} itemsets (--limit); raise --min-support or "
             f"--min-count, or set --max-length{other.get(self.kind, '') if condensable else ''}"
         )
+
+
+def rules_of(lattice: Lattice, confidence: Fraction, single: bool = False, limit: int = LIMIT) -> Rules:
+    if (rules := split(lattice, confidence, single, limit)) is None:
+        raise InputError(
+            f"the result would pass the limit of {limit:,} rules (--limit); raise --min-confidence or --min-support, "
+            "or use --single-consequent or --max-length"
+        )
+    return rules

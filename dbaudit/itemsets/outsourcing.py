@@ -55,14 +55,11 @@ def outsource(
     held = snapshots.of_baskets(planned, items, data)
     del data  # a large source need not stay in memory while the job is written
     planned, stored = snapshots.measured(planned, held), {"dbaudit_items": items}
-    if order.in_ledger:
-        stored["dbaudit_baskets"] = held.stored()
-    elif order.origin:
-        rows = held.stored()
-        planned, stored["dbaudit_baskets"] = (
-            planned.with_facts(sent_digest=snapshots.digest(rows)),
-            rows.filter(rows["fake"]),
-        )
+    if isinstance(held, snapshots.InMemory) and order.in_ledger:
+        stored["dbaudit_baskets"] = held.rows
+    elif isinstance(held, snapshots.InMemory) and order.origin:
+        planned = planned.with_facts(sent_digest=snapshots.digest(held.rows))
+        stored["dbaudit_baskets"] = held.rows.filter(held.rows["fake"])
     told = summary(planned) | order.release(planned, held, stored)
     return told | {"exposure": attacks.measure(planned, held) | {"job": None}} if order.dry_run and len(items) else told
 

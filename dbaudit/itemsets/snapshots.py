@@ -23,9 +23,6 @@ class Snapshot(folders.Parcel, Protocol):
 
     items: pa.Table  # the job's rows of dbaudit_items
 
-    def stored(self) -> pa.Table:
-        """All the rows of dbaudit_baskets, for a ledger that is to hold them."""
-
     def totals(self) -> tuple[int, int]:
         """How many baskets there are, and tokens in them."""
 
@@ -36,9 +33,6 @@ class Snapshot(folders.Parcel, Protocol):
 class InMemory:
     def __init__(self, items: pa.Table, rows: pa.Table) -> None:
         self.items, self.rows = items, rows
-
-    def stored(self) -> pa.Table:
-        return self.rows
 
     def totals(self) -> tuple[int, int]:
         return totals(self.rows)
@@ -89,10 +83,14 @@ def digest(rows: pa.Table) -> str:
     return macros.digest_of([macros.sums(rows.select(["items"]))])
 
 
-def of_baskets(job: Job, items: pa.Table, data: Counted, fake: pa.Table | None = None) -> Snapshot:
-    if not isinstance(data, Baskets):
-        return cast(Snapshot, calls.spark("itemset_snapshots").of_baskets(job, items, data))
-    nonces, fake = np.arange(data.size), fakes(job, items) if fake is None else fake
+def of_baskets(job: Job, items: pa.Table, data: Counted) -> Snapshot:
+    if isinstance(data, Baskets):
+        return _in_memory(job, items, data, fakes(job, items))
+    return cast(Snapshot, calls.spark("itemset_snapshots").of_baskets(job, items, data))
+
+
+def _in_memory(job: Job, items: pa.Table, data: Baskets, fake: pa.Table) -> InMemory:
+    nonces = np.arange(data.size)
     if job.rereads and job.spec["scheme"] == "one-to-n":  # its draws must not depend on the source's order
         with macros.stage(
             coded=pa.table({"line": nonces, "items": baskets.as_chunks(sets.in_order(data.sets))})
@@ -103,8 +101,7 @@ def of_baskets(job: Job, items: pa.Table, data: Counted, fake: pa.Table | None =
 
 
 def with_totals(job: Job, tables: dict[str, pa.Table]) -> Job:
-    """With the size of what was sent, which a job planned in SQL cannot record."""
-    if "sent" in job.spec:
+    if job.has_totals:
         return job
     with macros.stage(**tables, **job.tables()) as stage:
         stage.one(macros.call("dbaudit_masked_job", job.name))
@@ -128,6 +125,6 @@ def restore(job: Job, tables: dict[str, pa.Table], source: sources.Source, con: 
         return InMemory(items, rows)
     data = baskets.encode(forms.read(*job.origin(source, con)))
     job.require_unchanged(data.digest())
-    held = of_baskets(job, items, data, rows)
-    job.require_unchanged(digest(held.stored()), "sent_digest")
+    held = _in_memory(job, items, data, rows)
+    job.require_unchanged(digest(held.rows), "sent_digest")
     return held

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from dbaudit import macros, udfs
 from dbaudit.io import lists
 from dbaudit.itemsets import attacks, baskets, profiling, snapshots
-from dbaudit.itemsets.goals import Goal
+from dbaudit.itemsets.goals import Goal, rules_of
 from dbaudit.itemsets.kernels import lattice, supports
 from dbaudit.ledger.job import Job
 from dbaudit.udfs import Function, one_row
@@ -48,7 +48,7 @@ def _supports(coded: pa.Array, asked: pa.Array) -> pa.Array:
 def _split(rows: pa.Array, confidence: str, single: bool, most: int) -> pa.Array:
     items, counts = rows.field("items"), rows.field("count")
     linked = lattice.of_frequent(baskets.as_sets(items), counts.to_numpy().copy())
-    rules = lattice.split(linked, Fraction(confidence), single, most)
+    rules = rules_of(linked, Fraction(confidence), single, most)
     sides = [items.take(rules.antecedent), items.take(rules.consequent), *(counts.take(side) for side in rules)]
     return pa.StructArray.from_arrays(
         sides, ["antecedent", "consequent", "count", "antecedent_count", "consequent_count"]

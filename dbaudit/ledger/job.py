@@ -60,6 +60,11 @@ class Job:
     def pruned(self) -> bool:
         return bool(self.spec.get("pruned"))
 
+    @property
+    def has_totals(self) -> bool:
+        """Whether it records how much was sent, which a job planned in SQL cannot."""
+        return "sent" in self.spec
+
     def with_facts(self, **facts: Any) -> "Job":
         text = json.dumps(self.spec | facts, default=list)
         return Job(self.row.set_column(self.row.column_names.index("spec"), "spec", [[text]]))

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import calls, macros
+from dbaudit import calls, macros, threads
 from dbaudit.arrays import Ints
 from dbaudit.io import sources
 from dbaudit.ledger.job import Job
@@ -73,7 +73,10 @@ class InMemory:
         return self.scaling.scale == "none" and matrices.is_whole(self.data.values)
 
     def shares(self) -> dict[str, float]:
-        return self.data.shares()
+        values = self.data.values
+        pieces = (values[slice(*span)] for span in threads.spans(self.size, (1 << 17) // len(self.varying) + 1))
+        variances = matrices.pooled(map(matrices.moments, pieces))[1]
+        return dict.fromkeys(self.layout.columns, 0.0) | matrices.shares_of(variances, self.varying)
 
     def digest(self) -> str:
         return self.data.digest()

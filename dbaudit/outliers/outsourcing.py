@@ -73,7 +73,7 @@ def outsource(
     planned = snapshots.with_decoys(planned, kinds.count("far"), kinds.count("near"))
     held = cloud.snapshot(planned, decoys)
     del cloud  # a large source need not stay in memory while the job is written
-    stored = {"dbaudit_rows": held.stored() if order.in_ledger else decoys}
+    stored = {"dbaudit_rows": held.rows if order.in_ledger and isinstance(held, snapshots.InMemory) else decoys}
     return summary(planned) | left_out | order.release(planned, held, stored)
 
 

@@ -16,7 +16,7 @@ from dbaudit.io.selection import Names, Rows, Selecting
 from dbaudit.outliers import layout as layouts
 from dbaudit.outliers.identities import check_key, id_list, key_of
 from dbaudit.outliers.layout import Layout
-from dbaudit.outliers.matrices import as_lists, moments, pooled, shares_of
+from dbaudit.outliers.matrices import as_lists
 from dbaudit.outliers.scaling import Scaling
 
 LARGEST = 1e150  # squares stay finite
@@ -53,10 +53,6 @@ class Points:
 
     def digest(self) -> str:
         return macros.digest_of([macros.sums(self.table), macros.sums(self.dropped)])
-
-    def shares(self) -> dict[str, float]:
-        pieces = (self.values[slice(*span)] for span in threads.spans(self.size, (1 << 17) // len(self.varying) + 1))
-        return dict.fromkeys(self.layout.columns, 0.0) | shares_of(pooled(map(moments, pieces))[1], self.varying)
 
 
 def facts(table: pa.Table, names: list[str]) -> pa.Table:

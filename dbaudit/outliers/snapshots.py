@@ -24,9 +24,6 @@ class Snapshot(folders.Parcel, Protocol):
 
     decoys: pa.Table
 
-    def stored(self) -> pa.Table:
-        """All the rows, for a ledger that is to hold them."""
-
     def counter(self, d: float, min_far: int) -> counting.Counter: ...
 
     def take(self, rows: Ints) -> pa.Table: ...
@@ -39,9 +36,6 @@ class InMemory:
     def __init__(self, rows: pa.Table, real: int) -> None:
         self.rows = rows if np.array_equal(rows["nonce"], np.arange(1, rows.num_rows + 1)) else rows.sort_by("nonce")
         self.decoys = self.rows[real:]
-
-    def stored(self) -> pa.Table:
-        return self.rows
 
     def counter(self, d: float, min_far: int) -> counting.Counter:
         values = matrices.from_lists(self.rows["vals"])
@@ -71,22 +65,16 @@ def head(job: Job, rows: pa.Table, size: int) -> pa.Table:
         return stage.fetch(f"{outbox(job)} LIMIT {size}")
 
 
-def write(job: Job, rows: pa.Table, path: Path) -> None:
-    """A range of tags at a time, so that no sorted copy of the whole is held."""
+def write(job: Job, rows: pa.Table, path: Path, parts: int = 1) -> None:
+    """A range of tags at a time, so that no sorted copy of the whole is held. `rows` is one of so many ranges."""
     ranges = len(rows) * (len(job.spec["columns"]) + 6) // _CELLS + 1
     with job.staged(dbaudit_rows=rows) as stage:
-        places = (
-            stage.fetch(f"SELECT ({range_of(ranges)})::SMALLINT FROM dbaudit_rows")[0].to_numpy()
-            if ranges > 1
-            else None
-        )
+        query = f"SELECT ({range_of(parts * ranges)} % {ranges})::SMALLINT FROM dbaudit_rows"
+        places = stage.fetch(query)[0].to_numpy() if ranges > 1 else None
+        sent = rows.select(["job", "kind", "tag", "vals"])
 
         def piece(number: int) -> pa.Table:
-            stage.put(
-                dbaudit_rows=rows
-                if places is None
-                else rows.select(["job", "kind", "tag", "vals"]).filter(places == number)
-            )
+            stage.put(dbaudit_rows=rows if places is None else sent.filter(places == number))
             return stage.fetch(outbox(job))
 
         folders.write_data(job, map(piece, range(ranges)), path)
@@ -104,8 +92,7 @@ def outbox(job: Job) -> str:
 
 
 def with_totals(job: Job, tables: dict[str, pa.Table]) -> Job:
-    """With the number of decoys, which a job planned in SQL cannot record."""
-    if "sent" in job.spec:
+    if job.has_totals:
         return job
     with macros.stage(**tables, **job.tables()) as stage:
         return with_decoys(

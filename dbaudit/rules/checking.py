@@ -8,8 +8,7 @@ import pyarrow as pa
 from dbaudit import calls, thresholds
 from dbaudit.io.sources import Source
 from dbaudit.itemsets import baskets, forms, judging
-from dbaudit.itemsets.goals import LIMIT, Goal
-from dbaudit.itemsets.kernels.lattice import split
+from dbaudit.itemsets.goals import LIMIT, Goal, rules_of
 from dbaudit.report.audit import Report
 from dbaudit.rules import mining
 
@@ -34,7 +33,7 @@ def check(
     goal, confidence = Goal(min_support, min_count, "all", max_length, limit), mining.confidence_of(min_confidence)
     data = baskets.read(source, reading)
     lattice, codes = mining.lattice_of(data, goal), pa.array(np.arange(len(data.names), dtype=np.int32))
-    truth = mining.as_table(lattice, split(lattice, confidence, single_consequent, limit), codes, data.size)
+    truth = mining.as_table(lattice, rules_of(lattice, confidence, single_consequent, limit), codes, data.size)
     given = judging.read_answer(
         data, answer, answer_table, reading.get("con"), True, lambda: len(truth), support_as, item_ids
     )

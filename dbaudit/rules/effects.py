@@ -8,11 +8,11 @@ import pyarrow as pa
 from dbaudit.arrays import Ints
 from dbaudit.itemsets import labels
 from dbaudit.itemsets.baskets import Baskets
-from dbaudit.itemsets.goals import LIMIT
+from dbaudit.itemsets.goals import rules_of
 from dbaudit.itemsets.kernels import lattice as lattices
-from dbaudit.rules import mining, planning, secrets, wildcards
+from dbaudit.rules import planning, secrets, wildcards
 from dbaudit.rules.rounds import Task, View
-from dbaudit.rules.secrets import Bar, Secret
+from dbaudit.rules.secrets import Secret
 
 
 def report(task: Task, before: list[View], after: list[View]) -> dict[str, Any]:
@@ -22,7 +22,7 @@ def report(task: Task, before: list[View], after: list[View]) -> dict[str, Any]:
     *views, whole = (_compared(listed, *states) for states in zip(before, after, strict=True))
     views = [{"where": view.condition} | each for view, each in zip(before, views, strict=False)]
     protected = _named(task.protected, before[-1].data)
-    return whole | {"views": views, "protected": protected} | _side_effects(task, before[-1].data, after[-1].data)
+    return whole | {"views": views, "protected": protected} | _side_effects(task, before[-1], after[-1])
 
 
 def _named(rules: list[Secret], data: Baskets) -> list[dict[str, Any]]:
@@ -34,31 +34,29 @@ def _named(rules: list[Secret], data: Baskets) -> list[dict[str, Any]]:
 
 
 def _compared(listed: list[Secret], before: View, after: View) -> dict[str, Any]:
-    def measures(view: View) -> list[dict[str, Any]]:
-        return [
-            {"count": joint, "support": joint / max(view.total, 1), "confidence": joint / left if left else None}
-            for joint, left in secrets.tallies(listed, view.data)
-        ]
+    def measures(view: View, joint: int, left: int | None) -> dict[str, Any]:
+        return {"count": joint, "support": joint / max(view.total, 1), "confidence": joint / left if left else None}
 
-    exposed = set(secrets.minable(listed, before.data, before.hidden))
+    tallies = (secrets.tallies(listed, view.data) for view in (before, after))
     rows = [
-        names | {"already_hidden": secret not in exposed, "before": then, "after": now}
-        for secret, names, then, now in zip(
-            listed, _named(listed, before.data), measures(before), measures(after), strict=True
-        )
+        names
+        | {
+            "already_hidden": not before.hidden.met_by(*then),
+            "before": measures(before, *then),
+            "after": measures(after, *now),
+        }
+        for names, then, now in zip(_named(listed, before.data), *tallies, strict=True)
     ]
     bar = {"min_count": after.hidden.min_count, "min_confidence": float(after.hidden.confidence)}
     return {"baskets": after.total, "hidden_under": bar, "secrets": rows}
 
 
-def _side_effects(task: Task, source: Baskets, output: Baskets) -> dict[str, Any]:
-    lattice, remined = (mining.lattice_of(data, task.goal) for data in (source, output))
+def _side_effects(task: Task, before_view: View, after_view: View) -> dict[str, Any]:
+    source, lattice, remined = before_view.data, before_view.lattice, after_view.lattice
     rows = lattices.rows_of(lattice, remined.itemsets).astype(np.int32)
-    before = planning.keys_of(lattices.split(lattice, task.confidence, False, LIMIT))
-    after = planning.keys_of(
-        lattices.Rules(*(rows[side] for side in lattices.split(remined, task.confidence, False, LIMIT)))
-    )
-    meant = wildcards.expand(task.patterns, source, Bar(task.goal.count(source.size), task.confidence), shortest=False)
+    before = planning.keys_of(rules_of(lattice, task.confidence))
+    after = planning.keys_of(lattices.Rules(*(rows[side] for side in rules_of(remined, task.confidence))))
+    meant = wildcards.expand(task.patterns, source, before_view.minable, shortest=False)
     lost = before[~np.isin(before, np.concatenate([after, planning.keys_in(lattice, meant)]))]
     ghosts = after[~np.isin(after, before)]
 

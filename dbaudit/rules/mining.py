@@ -11,9 +11,9 @@ from dbaudit import calls, threads, thresholds
 from dbaudit.errors import InputError
 from dbaudit.io import columns, lists, sources
 from dbaudit.itemsets import baskets, forms, labels
-from dbaudit.itemsets.goals import LIMIT, Goal
+from dbaudit.itemsets.goals import LIMIT, Goal, rules_of
 from dbaudit.itemsets.kernels import sets
-from dbaudit.itemsets.kernels.lattice import Lattice, Rules, link, of_frequent, split
+from dbaudit.itemsets.kernels.lattice import Lattice, Rules, link, of_frequent
 
 
 def confidence_of(value: thresholds.Share) -> Fraction:
@@ -36,7 +36,7 @@ def mine(
     goal, confidence = Goal(min_support, min_count, "all", max_length, limit), confidence_of(min_confidence)
     data = baskets.read(source, reading)
     lattice = lattice_of(data, goal)
-    rules = as_table(lattice, split(lattice, confidence, single_consequent, limit), data.names, data.size)
+    rules = as_table(lattice, rules_of(lattice, confidence, single_consequent, limit), data.names, data.size)
     return labels.added(rules, data.labels)
 
 
@@ -66,7 +66,7 @@ def from_itemsets(
             f"the itemset {column[lattice].as_py()} is empty, repeated or lacks a subset; rules need all the frequent "
             "itemsets, not just the closed or maximal ones"
         )
-    return as_table(lattice, split(lattice, confidence, single_consequent, limit), data.names, total)
+    return as_table(lattice, rules_of(lattice, confidence, single_consequent, limit), data.names, total)
 
 
 def lattice_of(data: baskets.Counted, goal: Goal) -> Lattice:

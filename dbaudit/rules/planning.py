@@ -9,7 +9,7 @@ import numpy as np
 from dbaudit.arrays import Bools, Int32s, Ints
 from dbaudit.errors import InputError
 from dbaudit.itemsets.baskets import Baskets
-from dbaudit.itemsets.goals import LIMIT
+from dbaudit.itemsets.goals import rules_of
 from dbaudit.itemsets.kernels import lattice as lattices
 from dbaudit.itemsets.kernels import sets
 from dbaudit.itemsets.kernels.lattice import Lattice, Rules
@@ -131,7 +131,7 @@ def _candidates(problem: Problem, search: Search) -> tuple[Rules, Ints]:
     lattice, confidence = problem.lattice, problem.minable.confidence
     if search.method == "anneal":
         confidence *= 0 if np.sum(2.0**lattice.itemsets.lengths) < _MOST_WATCHED else Fraction(9, 10)
-    keys, protected = keys_of(lattices.split(lattice, confidence, False, LIMIT)), keys_in(lattice, problem.protected)
+    keys, protected = keys_of(rules_of(lattice, confidence)), keys_in(lattice, problem.protected)
     public = keys[~np.isin(keys, np.concatenate([keys_in(lattice, problem.secrets), protected]))]
     whole, antecedent = (side.astype(np.int32) for side in divmod(np.concatenate([public, protected]), 1 << 32))
     return Rules(whole, antecedent, whole), np.repeat([1, search.protection], [len(public), len(protected)])

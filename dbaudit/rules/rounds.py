@@ -6,6 +6,7 @@ Each round deletes something, so they end.
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from dbaudit.itemsets import baskets
 from dbaudit.itemsets.baskets import Baskets
 from dbaudit.itemsets.forms import Form
 from dbaudit.itemsets.goals import Goal
+from dbaudit.itemsets.kernels.lattice import Lattice
 from dbaudit.rules import mining, planning, publishing, secrets, wildcards
 from dbaudit.rules.secrets import Bar, Pattern, Secret
 
@@ -29,7 +31,12 @@ class View:
     condition: str | None
     data: Baskets  # with the source's codes and basket numbers
     total: int  # the baskets that the recipient would count
-    hidden: Bar
+    minable: Bar
+    hidden: Bar  # the same less the margin
+
+    @cached_property
+    def lattice(self) -> Lattice:
+        return mining.lattice_of(self.data, Goal(min_count=self.minable.min_count))
 
 
 @dataclass(frozen=True)
@@ -49,13 +56,14 @@ class Task:
             met = form.holds(condition, "--also-where")
             part = baskets.encode(form, self.names, met if form.kind == "long" else met[form.owners])
             total = int(np.count_nonzero(part.sets.lengths if form.kind == "long" else met))
-            views.append(View(condition, part, total, self._hidden(total)))
+            views.append(self._view(condition, part, total))
         data = data or baskets.encode(form, self.names)
-        return [*views, View(None, data, data.size, self._hidden(data.size))]
+        return [*views, self._view(None, data, data.size)]
 
-    def _hidden(self, total: int) -> Bar:
+    def _view(self, condition: str | None, data: Baskets, total: int) -> View:
         least = Fraction(self.goal.min_count or Fraction(str(self.goal.min_support)) * total)
-        return Bar(max(thresholds.at_least(least * self.left, 1), 1), self.confidence * self.left)
+        hidden = Bar(max(thresholds.at_least(least * self.left, 1), 1), self.confidence * self.left)
+        return View(condition, data, total, Bar(self.goal.count(total), self.confidence), hidden)
 
     def exposed(self, view: View) -> list[Secret]:
         return secrets.minable(wildcards.expand(self.patterns, view.data, view.hidden), view.data, view.hidden)
@@ -70,17 +78,19 @@ class Outcome:
 
 def hide(task: Task, form: Form, views: list[View], search: planning.Search) -> Outcome:
     """Protected rules weigh more and more, until they all survive."""
-    minable = Bar(task.goal.count(views[-1].total), task.confidence)
     for weight in (32, 1024, 32768)[: 3 if task.protected and search.method == "anneal" else 1]:
-        outcome = _rounds(task, form, views, minable, search._replace(protection=weight))
-        if not (lost := set(task.protected) - set(secrets.minable(task.protected, outcome.views[-1].data, minable))):
+        outcome = _rounds(task, form, views, search._replace(protection=weight))
+        if not (
+            lost := set(task.protected)
+            - set(secrets.minable(task.protected, outcome.views[-1].data, views[-1].minable))
+        ):
             return outcome
     advice = "try --method anneal" if search.method == "wsda" else "protect less, lower --margin, or give more --steps"
     rule = secrets.written(min(lost), task.names)
     raise InputError(f"no way was found to hide the secrets and keep {rule}, so nothing was written; {advice}")
 
 
-def _rounds(task: Task, form: Form, views: list[View], minable: Bar, search: planning.Search) -> Outcome:
+def _rounds(task: Task, form: Form, views: list[View], search: planning.Search) -> Outcome:
     deleted = []
     while view := next((view for view in views if task.exposed(view)), None):
         whole, nearly = views[-1].data, Bar(view.hidden.min_count, view.hidden.confidence * _NEARLY)
@@ -88,8 +98,8 @@ def _rounds(task: Task, form: Form, views: list[View], minable: Bar, search: pla
             data=view.data,
             secrets=wildcards.expand(task.patterns, view.data, nearly),
             protected=task.protected,
-            lattice=mining.lattice_of(whole, Goal(min_count=minable.min_count)),
-            minable=minable,
+            lattice=views[-1].lattice,
+            minable=views[-1].minable,
             hidden=view.hidden,
             lengths=whole.sets.lengths if form.kind != "lists" else None,
         )

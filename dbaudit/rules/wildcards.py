@@ -4,8 +4,8 @@ import numpy as np
 
 from dbaudit.arrays import Bools, Int32s
 from dbaudit.itemsets.baskets import Baskets
-from dbaudit.itemsets.goals import LIMIT, Goal
-from dbaudit.itemsets.kernels.lattice import Lattice, split
+from dbaudit.itemsets.goals import Goal, rules_of
+from dbaudit.itemsets.kernels.lattice import Lattice
 from dbaudit.rules import mining
 from dbaudit.rules.secrets import Bar, Pattern, Secret
 
@@ -19,7 +19,7 @@ def expand(patterns: list[Pattern], data: Baskets, bar: Bar, shortest: bool = Tr
     if wild := [pattern for pattern in patterns if pattern.is_wild]:
         lattice = mining.lattice_of(data, Goal(min_count=bar.min_count))
         single = all(len(each.named.consequent) < 2 and (shortest or not each.any_consequent) for each in wild)
-        rules = split(lattice, bar.confidence, single, LIMIT)
+        rules = rules_of(lattice, bar.confidence, single)
         matches = np.zeros(len(rules.whole), np.bool_)
         for (antecedent, consequent), any_antecedent, any_consequent in wild:
             size = None if any_consequent and not shortest else max(len(consequent), 1)

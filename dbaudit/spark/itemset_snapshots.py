@@ -7,23 +7,19 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from dbaudit.io import outputs
 from dbaudit.itemsets import baskets, snapshots
 from dbaudit.itemsets.baskets import Baskets, Counted
 from dbaudit.itemsets.forms import Form
 from dbaudit.ledger.job import Job
-from dbaudit.spark import sources
+from dbaudit.spark import parts, sources
 from dbaudit.spark.baskets import Spread, of_forms
-from dbaudit.spark.blocks import Blocks, cut, firsts
+from dbaudit.spark.blocks import Blocks, firsts
 
 
 @dataclass(frozen=True)
 class Snapshot:
     items: pa.Table
     rows: Blocks[pa.Table]
-
-    def stored(self) -> pa.Table:
-        return pa.concat_tables(self.rows.gather(lambda rows: rows).values())
 
     def totals(self) -> tuple[int, int]:
         sizes, entries = zip(*self.rows.gather(snapshots.totals).values(), strict=True)
@@ -37,21 +33,14 @@ class Snapshot:
         return sent, replace(sent, blocks=fakes, sizes=list(sizes), supports=np.sum(supports, axis=0))
 
     def keep(self, place: Path) -> None:
-        self.rows.then(lambda number, rows: outputs.write(rows, place / sources.part_name(number))).gather(bool)
+        parts.keep(self.rows, place)
 
     def head(self, job: Job, rows: int) -> pa.Table:
         return pa.concat_tables(self.rows.gather(lambda block: snapshots.head(job, block, rows)).values())[:rows]
 
     def write(self, job: Job, path: Path) -> None:
         """Which part a basket is in depends on its tokens alone, as does its place there."""
-        path, hands = path.absolute(), self.rows.partitions
-        path.mkdir()
-
-        def write(number: int, parts: list[pa.Table]) -> None:
-            with outputs.aside(path / sources.part_name(number), replace=True) as draft:
-                snapshots.write(job, pa.concat_tables(parts), draft)
-
-        self.rows.dealt(partial(cut, hand=f"hash(items) % {hands}", hands=hands), hands).then(write).gather(bool)
+        parts.deal(self.rows, f"hash(items) % {self.rows.partitions}", path, partial(snapshots.write, job))
 
 
 def of_baskets(job: Job, items: pa.Table, data: Spread) -> Snapshot:
@@ -66,4 +55,4 @@ def of_baskets(job: Job, items: pa.Table, data: Spread) -> Snapshot:
 
 def restore(job: Job, place: Path, items: pa.Table) -> Snapshot:
     job.require_held(sources.rows_in(place))
-    return Snapshot(items, Blocks.of(sources.spans(place)).then(lambda _, span: sources.load(span)))
+    return Snapshot(items, sources.stored(place))

@@ -4,16 +4,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit.arrays import Ints
-from dbaudit.io import outputs
 from dbaudit.ledger.job import Job
 from dbaudit.outliers import matrices, snapshots, tagging
-from dbaudit.spark import counting, sources
-from dbaudit.spark.blocks import Blocks, cut
+from dbaudit.spark import counting, parts, sources
+from dbaudit.spark.blocks import Blocks
 
 
 @dataclass
@@ -31,11 +29,8 @@ class Snapshot:
             lambda _, span: sources.load(span, names) if span else decoys.select(names or decoys.column_names)
         )
 
-    def stored(self) -> pa.Table:
-        return self.take(np.arange(self.job.spec["sent"]))
-
     def keep(self, place: Path) -> None:
-        self.real.then(lambda number, rows: outputs.write(rows, place / sources.part_name(number))).gather(bool)
+        parts.keep(self.real, place)
         self.place = place
 
     def counter(self, d: float, min_far: int) -> counting.Counter:
@@ -59,23 +54,15 @@ class Snapshot:
 
     def write(self, job: Job, path: Path) -> None:
         """Part files in the order of the tags, as a single file would be."""
-        path, rows = path.absolute(), self._rows()
-        path.mkdir()
+        rows = self._rows()
         hands = rows.partitions
-        deal = partial(cut, hand=snapshots.range_of(hands), hands=hands)
-
-        def write(number: int, parts: list[pa.Table]) -> None:
-            with outputs.aside(path / sources.part_name(number), replace=True) as draft:
-                snapshots.write(job, _joined(dict(enumerate(parts))), draft)
-
-        rows.dealt(deal, hands).then(write).gather(bool)
+        parts.deal(rows, snapshots.range_of(hands), path, partial(snapshots.write, job, parts=hands))
 
 
-def _joined(parts: dict[int, pa.Table]) -> pa.Table:
-    schema = next(iter(parts.values())).schema
-    return pa.concat_tables(part.cast(schema) for part in parts.values())
+def _joined(found: dict[int, pa.Table]) -> pa.Table:
+    return parts.joined(found.values())
 
 
 def restore(job: Job, place: Path, decoys: pa.Table) -> Snapshot:
     job.require_held(sources.rows_in(place) + len(decoys))
-    return Snapshot(job, Blocks.of(sources.spans(place)).then(lambda _, span: sources.load(span)), decoys, place)
+    return Snapshot(job, sources.stored(place), decoys, place)

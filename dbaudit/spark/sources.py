@@ -41,7 +41,7 @@ def read(
         raise InputError("Spark takes a DataFrame, or a Parquet file or folder that every executor can read")
     with files.reading(path):
         names = chosen.pick(pq.read_schema(files.parts(path)[0]).names, needed, expressions)
-    return Blocks.of(spans(path)).then(lambda _, span: load(span, names))
+    return stored(path, names)
 
 
 def _blocks(batches: Iterable[pa.RecordBatch]) -> Numbered[pa.Table]:
@@ -86,10 +86,10 @@ def load(span: Span, names: list[str] | None = None) -> pa.Table:
         return file.read_row_groups(span[1], names, use_threads=False)
 
 
+def stored(path: Path, names: list[str] | None = None) -> Blocks[pa.Table]:
+    return Blocks.of(spans(path)).then(lambda _, span: load(span, names))
+
+
 def rows_in(path: Path) -> int:
     with files.reading(path):
         return sum(pq.read_metadata(part).num_rows for part in files.parts(path))
-
-
-def part_name(number: int) -> str:
-    return f"part-{number:015}.parquet"

@@ -13,7 +13,6 @@ import numpy as np
 
 from dbaudit import threads
 from dbaudit.arrays import Int32s, Ints, int64
-from dbaudit.errors import InputError
 from dbaudit.itemsets.kernels.sets import Sets
 from dbaudit.jit import inlined, kernel
 
@@ -57,8 +56,8 @@ def largest_antecedents(counts: Ints, confidence: Fraction) -> Ints:
     return np.minimum(wide * confidence.denominator // confidence.numerator, 2**62).astype(np.int64)
 
 
-def split(lattice: Lattice, confidence: Fraction, single: bool, limit: int) -> Rules:
-    """The rules that meet the confidence."""
+def split(lattice: Lattice, confidence: Fraction, single: bool, limit: int) -> Rules | None:
+    """The rules that meet the confidence, or None if they pass the limit."""
     largest = largest_antecedents(lattice.counts, confidence)
     spans = threads.spans(len(largest), max(len(largest) // 16, 2048))
     made: list[int] = []
@@ -72,10 +71,7 @@ def split(lattice: Lattice, confidence: Fraction, single: bool, limit: int) -> R
 
     pieces = threads.run(run, spans)
     if sum(made) > limit:
-        raise InputError(
-            f"the result would pass the limit of {limit:,} rules (--limit); raise --min-confidence or --min-support, "
-            "or use --single-consequent or --max-length"
-        )
+        return None
     return Rules(*np.concatenate([np.empty((3, 0), np.int32), *pieces], axis=1))
 
 

@@ -26,11 +26,14 @@ class Function(NamedTuple):
 def one_row(function: Callable[..., pa.Array]) -> Callable[..., pa.Array]:
     """Adapt a function of arrays and plain values to a call on one row of lists and scalars.
 
-    The call has one more argument at its end: the most threads to use.
+    The call has one more argument at its end: the most threads to use. `list` of no rows is NULL, and `coalesce` would
+    copy a long one, so a NULL list is taken as empty.
     """
 
     def adapted(*columns: pa.ChunkedArray) -> pa.Array:
-        *values, most = (cell.values if isinstance(cell, pa.ListScalar) else cell.as_py() for (cell,) in columns)
+        *values, most = (
+            column.chunk(0).flatten() if pa.types.is_list(column.type) else column[0].as_py() for column in columns
+        )
         with threads.limit(most):
             result = function(*values)
         return pa.LargeListArray.from_arrays([0, len(result)], result)
@@ -49,7 +52,15 @@ def attach(con: duckdb.DuckDBPyConnection, functions: dict[str, Function], scrip
         for name, (body, parameters, result) in functions.items():
             if f"{name}_on" not in known:  # functions are database-wide, and cannot be created twice
                 kinds: list[Any] = [*parameters, "BIGINT"]
-                con.create_function(f"{name}_on", body, kinds, result, type=duckdb.func.ARROW, side_effects=True)
+                con.create_function(
+                    f"{name}_on",
+                    body,
+                    kinds,
+                    result,
+                    type=duckdb.func.ARROW,
+                    null_handling=duckdb.func.SPECIAL,
+                    side_effects=True,
+                )
             names = ", ".join(f"a{at}" for at in range(len(parameters)))
             con.execute(
                 f"CREATE OR REPLACE TEMP MACRO {name}({names}) AS {name}_on({names}, current_setting('threads'))"

@@ -2,8 +2,7 @@
 
 -- One row, (rules): a table with the lists `antecedent` and `consequent`, as one list. A NULL name gives none.
 CREATE OR REPLACE MACRO dbaudit_gathered_rules(rules) AS TABLE
-    SELECT coalesce(list({'antecedent': coalesce(r.antecedent::VARCHAR[], []),
-                          'consequent': coalesce(r.consequent::VARCHAR[], [])}), []) AS rules
+    SELECT list({'antecedent': coalesce(r.antecedent::VARCHAR[], []), 'consequent': coalesce(r.consequent::VARCHAR[], [])}) AS rules
     FROM query(coalesce(dbaudit_from(rules), 'SELECT [] AS antecedent, [] AS consequent LIMIT 0')) r;
 
 -- The source's basket and item columns, and those in `keep`, in its order and less the deleted items. `sensitive` and
@@ -31,10 +30,9 @@ CREATE OR REPLACE MACRO dbaudit_hide(
                           if(basket_name IS NULL, 'unnest(list_append(r.item::VARCHAR[], NULL))', 'r.item::VARCHAR')))
     ), _deleted AS MATERIALIZED (
         SELECT unnest(dbaudit_hide_kernel(
-            e.rows, s.rules, p.rules, basket_name IS NOT NULL, len(also_where), coalesce(min_support::VARCHAR, ''),
-            coalesce(min_count, 0), coalesce(min_confidence::VARCHAR, 'NULL'), coalesce(method, 'NULL'),
-            coalesce(margin::VARCHAR, 'NULL'), coalesce(seed, 0), coalesce(steps, 0)), max_depth := 2)
-        FROM (SELECT coalesce(list({'basket': nonce, 'item': item, 'views': views}), []) AS rows FROM _entries) e,
+            e.rows, s.rules, p.rules, basket_name IS NOT NULL, len(also_where), min_support::VARCHAR, min_count,
+            min_confidence::VARCHAR, method, margin::VARCHAR, coalesce(seed, 0), steps), max_depth := 2)
+        FROM (SELECT list({'basket': nonce, 'item': item, 'views': views}) AS rows FROM _entries) e,
              dbaudit_gathered_rules(sensitive) s, dbaudit_gathered_rules(protect) p
     ), _gone AS (
         SELECT b.basket, x.item FROM _deleted x JOIN _baskets b USING (nonce)

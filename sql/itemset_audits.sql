@@ -12,10 +12,9 @@ CREATE OR REPLACE MACRO dbaudit_audit_itemsets(job_name, answer, tail) AS TABLE
              FROM dbaudit_masked_job(job_name) j),
          _listed AS MATERIALIZED (FROM dbaudit_listed(answer, 'items', NULL)),
          _claims AS MATERIALIZED (FROM dbaudit_claims('_listed', '_names', false)),
-         _truth AS MATERIALIZED (FROM dbaudit_true_itemsets('_coded', '_goal')),
+         _tokens AS MATERIALIZED (FROM dbaudit_true_itemsets('_sent', '_goal')),
+         _truth AS MATERIALIZED (SELECT t.* REPLACE (list_transform(t.items, lambda x: x - f.token) AS items) FROM _tokens t, _first f),
          _findings AS MATERIALIZED (FROM dbaudit_basket_findings('_coded', '_names', '_goal', '_claims', '_truth', job := true)),
-         _tokens AS MATERIALIZED (
-             SELECT dbaudit_decode(t.items, b.items) AS items, t.count FROM _truth t, dbaudit_codebook('_names') b),
          _fakes AS MATERIALIZED (SELECT b.items FROM dbaudit_baskets b WHERE b.job = job_name AND b.fake),
          _frequent AS MATERIALIZED (
              SELECT t.items, t.count, f.count AS fakes FROM _tokens t JOIN dbaudit_supports('_fakes', '_tokens') f USING (items))

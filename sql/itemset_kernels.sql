@@ -1,7 +1,7 @@
 -- What `register` puts in the place of the plain SQL counting loops for itemsets, as in outlier_kernels.sql.
 
 CREATE OR REPLACE MACRO dbaudit_gathered(relation) AS TABLE
-    SELECT coalesce(list(r.items::INTEGER[]), []) AS sets FROM query_table(relation) r;
+    SELECT list(r.items::INTEGER[]) AS sets FROM query_table(relation) r;
 
 CREATE OR REPLACE MACRO dbaudit_frequent(coded, goal) AS TABLE
     SELECT unnest(dbaudit_frequent_kernel(b.sets, g.min_count, g.kind, g.max_length, g.most), max_depth := 2)
@@ -21,7 +21,7 @@ CREATE OR REPLACE MACRO dbaudit_supports(coded, asked) AS TABLE
 
 CREATE OR REPLACE MACRO dbaudit_split(frequent, bar) AS TABLE
     SELECT unnest(dbaudit_split_kernel(f.rows, b.confidence, b.single, b.most), max_depth := 2)
-    FROM (SELECT coalesce(list({'items': x.items, 'count': x.count}), []) AS rows FROM query_table(frequent) x) f, query_table(bar) b;
+    FROM (SELECT list({'items': x.items, 'count': x.count}) AS rows FROM query_table(frequent) x) f, query_table(bar) b;
 
 -- (min_support, min_count, itemsets, exact): the size of the result at falling thresholds. It has no plain SQL form.
 CREATE OR REPLACE MACRO dbaudit_result_sizes(source, basket_name, item_name) AS TABLE

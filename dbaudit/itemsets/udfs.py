@@ -9,17 +9,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit import macros, udfs
-from dbaudit.io import lists
 from dbaudit.itemsets import attacks, baskets, profiling, snapshots
 from dbaudit.itemsets.goals import Goal, rules_of
-from dbaudit.itemsets.kernels import lattice, supports
+from dbaudit.itemsets.kernels import lattice, sets, supports
 from dbaudit.ledger.job import Job
+from dbaudit.thresholds import positive
 from dbaudit.udfs import Function, one_row
 
 
 def _baskets(column: pa.Array) -> baskets.Baskets:
+    """Codes and tokens are consecutive numbers, so they need no encoding. Repeats and NULLs are dropped."""
     items = pc.list_flatten(column)
-    return baskets.of_lists(lists.only(column, items.is_valid()) if items.null_count else column)
+    ends = pc.min_max(items).as_py()
+    names = np.arange(ends["min"] or 0, (ends["max"] or 0) + 1, dtype=np.int32)
+    places = (items.fill_null(names[-1] + 1) if items.null_count else items).to_numpy() - names[0]
+    raw = sets.Sets(sets.starts_of(pc.list_value_length(column).to_numpy()), places)
+    tidied, counts = sets.tidy(raw, np.append(names - names[0], np.int32(-1)), len(names), in_place=True)
+    return baskets.Baskets(tidied, pa.array(names), counts)
 
 
 def _frequent(coded: pa.Array, min_count: int, kind: str, max_length: int, most: int) -> pa.Array:
@@ -35,7 +41,7 @@ def _size(coded: pa.Array, min_count: int, most: int) -> pa.Array:
 
 def _item_supports(coded: pa.Array) -> pa.Array:
     data = _baskets(coded)
-    return pa.StructArray.from_arrays([data.names, data.supports], ["code", "support"])
+    return pa.StructArray.from_arrays([data.names, data.supports], ["code", "support"]).filter(data.supports > 0)
 
 
 def _supports(coded: pa.Array, asked: pa.Array) -> pa.Array:
@@ -48,7 +54,7 @@ def _supports(coded: pa.Array, asked: pa.Array) -> pa.Array:
 def _split(rows: pa.Array, confidence: str, single: bool, most: int) -> pa.Array:
     items, counts = rows.field("items"), rows.field("count")
     linked = lattice.of_frequent(baskets.as_sets(items), counts.to_numpy().copy())
-    rules = rules_of(linked, Fraction(confidence), single, most)
+    rules = rules_of(linked, Fraction(confidence), bool(single), positive(most, "max_results"))
     sides = [items.take(rules.antecedent), items.take(rules.consequent), *(counts.take(side) for side in rules)]
     return pa.StructArray.from_arrays(
         sides, ["antecedent", "consequent", "count", "antecedent_count", "consequent_count"]

@@ -11,10 +11,9 @@ from dbaudit.udfs import Function, one_row
 
 
 def _deletions(
-    rows: pa.Array, secrets: pa.Array, protected: pa.Array, long: bool, views: int, support: str, count: int,
-    confidence: str, method: str, margin: str, seed: int, steps: int,
+    rows: pa.Array, secrets: pa.Array, protected: pa.Array, long: bool, views: int, support: str | None,
+    count: int | None, confidence: str, method: str, margin: str, seed: int, steps: int | None,
 ) -> pa.Array:  # fmt: skip
-    """`support` is empty where `count` is given: DuckDB does not call a function on NULL."""
     source = pa.Table.from_struct_array(rows)
     if not np.all(np.diff(source["basket"]) >= 0):  # DuckDB's threads gather in any order
         source = source.sort_by("basket")
@@ -28,9 +27,9 @@ def _deletions(
     hidden = hide(
         source,
         pa.Table.from_struct_array(secrets), protect=pa.Table.from_struct_array(protected) if len(protected) else None,
-        min_support=support or None, min_count=None if support and not count else count, min_confidence=confidence,
+        min_support=support, min_count=count, min_confidence=confidence,
         also_where=[f"views >> {at} & 1" for at in range(views)],
-        method=method, margin=margin, seed=seed, steps=steps or None,
+        method=method, margin=margin, seed=seed, steps=steps,
     )  # fmt: skip
     return hidden.deletions.rename_columns(["nonce", "item"]).to_struct_array().combine_chunks()
 

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import cloud, matrix_of, opened, outlier_cases, report_of, table_of, totals
+from scipy.spatial.distance import cdist
 from scipy.stats import hypergeom
 
 import dbaudit
@@ -225,15 +226,29 @@ def test_each_look_errs_less_often_than_its_share_of_the_risk(rows, enough, risk
 
 
 @pytest.mark.parametrize("near", [999, 1000])
-def test_a_row_one_neighbour_from_the_threshold_escapes_less_often_than_the_risk(near):
-    """Every look is forced, which gives a wrong claim the most chances it can have."""
+def test_a_row_one_neighbour_from_the_threshold_escapes_less_often_than_the_risk(near, monkeypatch):
+    """Every look is forced, which gives a wrong claim the most chances it can have. The last has a tree."""
+    monkeypatch.setattr(sampling, "_LONG", 1024)
     points = np.repeat([[0.0], [100.0]], [near, 5000 - near], axis=0)
     index, rng = Index(points, 1, 4001), np.random.default_rng(0)
-    row, wrong_claim, escapes = np.zeros(1, np.int64), np.array([near >= index.enough]), 0
+    place, wrong_claim, escapes = np.flatnonzero(index.rows == 0), np.array([near >= index.enough]), 0
     for _ in range(1000):
-        sample, bounds = sampling.Sample(index, 0.1, rng), np.zeros((1, 2), np.int64)
-        escapes += any(sample.confirms(look, row, wrong_claim, bounds)[0] for look in range(len(sample.ends) - 1))
+        sample, bounds = sampling.Sample(index, 0.1, rng), np.zeros((1, 3), np.int64)
+        escapes += any(sample.confirms(look, place, wrong_claim, bounds)[0] for look in range(len(sample.ends) - 1))
     assert 0 < escapes < 100
+
+
+@pytest.mark.parametrize("columns", [2, 30])
+def test_the_looks_bound_the_near_rows_that_were_drawn(columns, monkeypatch):
+    monkeypatch.setattr(sampling, "_LONG", 256)
+    points = np.random.default_rng(0).integers(4, size=(2100, columns)).astype(float)  # many ties at d
+    d = 2 if columns == 2 else 8
+    index = Index(points, d, 2000)
+    sample, bounds = sampling.Sample(index, 0.1, np.random.default_rng(0)), np.zeros((len(points), 3), np.int64)
+    for look in range(len(sample.ends) - 1):
+        sample.confirms(look, np.arange(len(points)), np.zeros(len(points), np.bool_), bounds)
+        squared = cdist(points[index.rows], points[sample._seen], "sqeuclidean")
+        assert np.array_equal(bounds[:, :2].T, [(squared < d * d).sum(1), (squared <= d * d).sum(1)])
 
 
 def test_a_large_audit_samples_and_still_finds_every_wrong_row(monkeypatch):

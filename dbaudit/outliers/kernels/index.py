@@ -28,11 +28,12 @@ class Index:
         other.min_far, other.enough = min_far, len(self.points) - min_far + 1
         return other
 
-    def doubtful(self, asked: Bools | None = None) -> Bools:
+    def doubtful(self, asked: Bools | None = None, *, by_moments: bool = True) -> Bools:
         """By place, whether a row is `asked` about and needs counting. Others are proved ordinary by whole nodes."""
         settled = np.zeros(len(self.points), np.bool_) if asked is None else ~asked[self.rows]
         search.mark_clumps(self._tree, self.enough, settled)
-        moments.mark(self._tree, self.enough, settled)
+        if by_moments:
+            moments.mark(self._tree, self.enough, settled)
         return ~settled
 
     def settle(self, places: Ints) -> tuple[Bools, Ints]:
@@ -63,14 +64,21 @@ class Index:
         counts[picks] = self._count(probes, picks, places[picks], len(self.points) - floor, careful=True)
         return np.maximum(len(self.points) - counts[:, [NEAR, OUTER, INNER]], floor)
 
-    def _count(self, probes: Floats, picks: Ints, places: Ints, enough: int, careful: bool) -> Ints:
-        nodes = self._tree.nodes
+    def near_among(self, some: tree.Tree, places: Ints) -> Ints:
+        """For sorted places: how many rows of another tree are surely and possibly near, and what it cost to know."""
+        counts = self._count(self.points, self.rows[places], places, len(some.order) + 1, careful=False, among=some)
+        return counts[:, [INNER, OUTER, WORK]]
+
+    def _count(
+        self, probes: Floats, picks: Ints, places: Ints, enough: int, careful: bool, among: tree.Tree | None = None
+    ) -> Ints:
+        nodes, walked = self._tree.nodes, among or self._tree
         edges = np.empty(len(places) + 1, np.int64)
         blocks = search.cut_blocks(nodes, np.searchsorted(places, nodes[:, [tree.START, tree.STOP]]), edges) - 1
         counts = np.empty((len(places), 4), np.int64)
-        size = min(blocks // (16 * threads.count()), _TASK_WORK // (16 * self.points.size))
+        size = min(blocks // (16 * threads.count()), _TASK_WORK // (16 * len(walked.order) * probes.shape[1]))
         threads.run(
-            lambda span: search.walk(self._tree, probes, picks, edges[span[0] : span[1] + 1], enough, careful, counts),
+            lambda span: search.walk(walked, probes, picks, edges[span[0] : span[1] + 1], enough, careful, counts),
             threads.spans(blocks, size),
             "Counting neighbours",
         )

@@ -3,19 +3,21 @@
 Rows are shuffled in secret, and each row's near rows are counted along that order. At a few fixed looks, a tail
 bound may confirm the claim made for it. A row that is never confirmed is settled exactly by the index, so sampling
 accuses nobody. A wrong claim is confirmed with probability at most `risk`, whichever looks are taken, so a pilot
-is free to choose how far sampling goes: as far as it is cheaper than the index.
+is free to choose how far sampling goes: as far as it is cheaper than the index. A long stretch of the order gets a
+tree of its own, so that a row near the threshold pays for its neighbours in the sample, not for the whole sample.
 """
 
 import math
 import secrets
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from dbaudit import threads
 from dbaudit.arrays import Bools, Ints
-from dbaudit.outliers.kernels import panels
+from dbaudit.outliers.kernels import panels, tree
 from dbaudit.outliers.kernels.index import Index
 from dbaudit.outliers.kernels.lanes import WIDTH
 
@@ -24,7 +26,8 @@ _ROUNDING = 1e-3  # covers the error of lgamma on billions of rows
 _PILOT = 32
 _INDEX_COST = 1.4  # of one distance in the index, which also tests boxes, in sampled distances
 _LOOK_COST = 100  # of carrying one row through one look, in distances
-_PACK_COST = 150  # of drawing and packing one row
+_PACK_COST, _TREE_COST = 150, 500  # of drawing one row, and packing it or putting it in a tree
+_LONG = 8192  # rows in a stretch
 _TOGETHER = 1 << 21  # claims, which bounds memory
 _LEAST_ENOUGH, _LEAST_WORK = 600, 1 << 25  # below either, the index is done before sampling could pay for itself
 
@@ -65,71 +68,91 @@ class Sample:
         rows = len(index.points)
         self.ends = [0, *(_FIRST_LOOK << k for k in range(rows.bit_length()) if _FIRST_LOOK << k <= rows // 2)]
         self._evidence = math.log(max(len(self.ends) - 1, 1)) - math.log(risk)
-        self._drawn = np.zeros(rows, np.bool_)
-        self._looks: list[tuple[np.ndarray, np.ndarray, int, int]] = []
+        self._seen = np.zeros(rows, np.bool_)
+        self._looks: list[tuple[Callable[[Ints], Ints], int, int]] = []
+
+    @property
+    def drawn(self) -> int:
+        """How many stretches are ready."""
+        return len(self._looks)
 
     def _draw(self, size: int) -> Ints:
         """The next `size` rows: uniform draws, of which those seen before are passed over."""
         found = np.empty(0, np.int64)
         while len(found) < size:
-            fresh = np.sort(self._rng.integers(len(self._drawn), size=size - len(found)))
-            fresh = fresh[~self._drawn[fresh] & (np.diff(fresh, prepend=-1) > 0)]
-            self._drawn[fresh] = True
+            fresh = np.sort(self._rng.integers(len(self._seen), size=size - len(found)))
+            fresh = fresh[~self._seen[fresh] & (np.diff(fresh, prepend=-1) > 0)]
+            self._seen[fresh] = True
             found = np.concatenate([found, fresh])
         return found
 
-    def confirms(self, look: int, rows: Ints, claimed: Bools, bounds: Ints) -> Bools:
-        """Add the look's stretch to the rows' `bounds` on near rows seen, and say which claims are now confirmed."""
-        points, d = self._index.points, self._index.d
-        if look == len(self._looks):
-            drawn = self._draw(self.ends[look + 1] - self.ends[look])
-            centre = np.median(points[drawn[:: len(drawn) // WIDTH]], axis=0)
-            width = points.shape[1] + 1
-            packed = np.empty(len(drawn) * width, np.float32)
+    def _counter(self, drawn: Ints) -> Callable[[Ints], Ints]:
+        """What `Index.near_among` gives, for these rows."""
+        index, points = self._index, self._index.points
+        if len(drawn) >= _LONG:
+            some = tree.build(points, index.d, 256, drawn)
+            return lambda places: index.near_among(some, places)
+        centre = np.median(points[drawn[:: len(drawn) // WIDTH]], axis=0)
+        packed = np.empty(len(drawn) * (points.shape[1] + 1), np.float32)
+        panels.pack_rows(points, drawn, centre, index.d, packed)
+
+        def scanned(places: Ints) -> Ints:
+            rows, counts = index.rows[places], np.zeros((len(places), 3), np.int64)
             threads.run(
-                lambda span: panels.pack_rows(points, drawn[slice(*span)], centre, d, packed[span[0] * width :]),
-                threads.spans(len(drawn), 1 << 13),
+                lambda span: panels.count_near(
+                    packed, centre, index.d, points, rows[slice(*span)], counts[slice(*span)]
+                ),
+                threads.spans(len(rows), max((1 << 25) // len(packed), panels.BLOCK)),
+                "Sampling neighbours",
             )
-            limits = cutoffs(self.ends[look + 1], len(points), self._index.enough, self._evidence)
-            self._looks.append((packed, centre, *limits))
-        packed, centre, most, fewest = self._looks[look]
-        threads.run(
-            lambda span: panels.count_near(packed, centre, d, points, rows[slice(*span)], bounds[slice(*span)]),
-            threads.spans(len(rows), max((1 << 25) // len(packed), panels.BLOCK)),
-            "Sampling neighbours",
-        )
+            return counts
+
+        return scanned
+
+    def confirms(self, look: int, places: Ints, claimed: Bools, bounds: Ints) -> Bools:
+        """Add the look's stretch to the rows' `bounds` on near rows seen, and say which claims are now confirmed."""
+        if look == self.drawn:
+            limits = cutoffs(self.ends[look + 1], len(self._seen), self._index.enough, self._evidence)
+            self._looks.append((self._counter(self._draw(self.ends[look + 1] - self.ends[look])), *limits))
+        count, most, fewest = self._looks[look]
+        bounds += count(places)
         return np.where(claimed, bounds[:, 1] <= most, bounds[:, 0] >= fewest)
 
 
 @dataclass(frozen=True)
 class _Claims:
-    """Rows still to be settled, with their bounds on near rows seen so far."""
+    """Rows still to be settled, with their bounds on near rows seen so far, and their cost in trees."""
 
     places: Ints
-    rows: Ints
     claimed: Bools
     bounds: Ints
 
     def only(self, picks: Ints) -> "_Claims":
-        return _Claims(self.places[picks], self.rows[picks], self.claimed[picks], self.bounds.take(picks, axis=0))
+        return _Claims(self.places[picks], self.claimed[picks], self.bounds.take(picks, axis=0))
 
     def after(self, sample: Sample, look: int) -> Ints:
         """Take a look, and return the positions of the claims that it leaves open."""
-        return np.flatnonzero(~sample.confirms(look, self.rows, self.claimed, self.bounds))
+        return np.flatnonzero(~sample.confirms(look, self.places, self.claimed, self.bounds))
 
 
 def _worthwhile_looks(index: Index, sample: Sample, claims: _Claims, taken: int) -> int:
     """How many looks in all make the rest of the audit cheapest, judging by a few of the open rows."""
-    pilot = claims.only(np.linspace(0, len(claims.places) - 1, _PILOT).astype(np.int64))
+    size = min(max(len(claims.places) // 128, _PILOT), 8 * _PILOT)
+    pilot = claims.only(np.linspace(0, len(claims.places) - 1, size).astype(np.int64))
     work = _INDEX_COST * index.settle(pilot.places)[1]
     usual = work.mean()
     best, cheapest, spent = taken, float(work.sum()), 0.0
     for look in range(taken, len(sample.ends) - 1):
         stretch = sample.ends[look + 1] - sample.ends[look]
-        spent += len(work) * (stretch + _LOOK_COST) + stretch * _PACK_COST * _PILOT / len(claims.places)
+        each, setting_up = (stretch, _PACK_COST) if stretch < _LONG else (0, _TREE_COST)
+        spent += len(work) * (each + _LOOK_COST) + stretch * setting_up * (look == sample.drawn) * size / len(
+            claims.places
+        )
         if spent >= cheapest or not len(work):
             break
+        pilot.bounds[:, 2] = 0
         left = pilot.after(sample, look)
+        spent += _INDEX_COST * pilot.bounds[:, 2].sum()
         pilot, work = pilot.only(left), work[left]
         if spent + work.sum() < cheapest:
             best, cheapest = look + 1, spent + work.sum()
@@ -139,17 +162,17 @@ def _worthwhile_looks(index: Index, sample: Sample, claims: _Claims, taken: int)
 
 def disputed(index: Index, claimed: Bools, risk: float, asked: Bools | None = None) -> Ints:
     """The rows, of those `asked`, whose claim an exact count refutes. Each is missed with chance at most `risk`."""
-    doubtful = index.doubtful(asked)
+    sampled = risk and index.enough > _LEAST_ENOUGH
+    doubtful = index.doubtful(asked, by_moments=not sampled)  # the first looks settle the same rows for less
     proved_ordinary = claimed.copy() if asked is None else claimed & asked
     proved_ordinary[index.rows[doubtful]] = False
     wrong, every = [np.flatnonzero(proved_ordinary)], np.flatnonzero(doubtful)
-    worthwhile = risk and index.enough > _LEAST_ENOUGH and len(every) * index.enough > _LEAST_WORK
+    worthwhile = sampled and len(every) * index.enough > _LEAST_WORK
     sample = Sample(index, risk, np.random.default_rng(secrets.randbits(256))) if worthwhile else None
 
     for start, stop in threads.spans(len(every), _TOGETHER):
         places, taken = every[start:stop], 0
-        rows = index.rows[places]
-        claims = _Claims(places, rows, claimed[rows], np.zeros((len(rows), 2), np.int64))
+        claims = _Claims(places, claimed[index.rows[places]], np.zeros((len(places), 3), np.int64))
         while (
             sample
             and len(claims.places) > 4 * _PILOT
@@ -158,5 +181,5 @@ def disputed(index: Index, claimed: Bools, risk: float, asked: Bools | None = No
             for look in range(taken, looks):
                 claims = claims.only(claims.after(sample, look))
             taken = looks
-        wrong.append(claims.rows[index.settle(claims.places)[0] != claims.claimed])
+        wrong.append(index.rows[claims.places[index.settle(claims.places)[0] != claims.claimed]])
     return np.sort(np.concatenate(wrong))

@@ -34,11 +34,12 @@ class Tree(NamedTuple):
     panels: Float32s
 
 
-def build(points: Floats, d: float, enough: int) -> Tree:
-    """Index `points` for counting rows within `d`, where `enough` near rows settle a row."""
-    rows, columns = points.shape
+def build(points: Floats, d: float, enough: int, some: Ints | None = None) -> Tree:
+    """Index `points`, or `some` of them, for counting rows within `d`, where `enough` near rows settle a row."""
+    order = np.arange(len(points)) if some is None else some.copy()
+    rows, columns = len(order), points.shape[1]
     leaf = 128 if columns <= 4 or enough < 256 else 256
-    order, spare = np.arange(rows), np.empty(rows, np.int64)
+    spare = np.empty(rows, np.int64)
     nodes = np.zeros((rows // (_SMALLEST // 2) + 2, 4), np.int64)
     nodes[0, STOP] = rows
 
@@ -67,7 +68,7 @@ def build(points: Floats, d: float, enough: int) -> Tree:
     nodes[leaves, PANEL] = np.cumsum(widths) - widths
     panels = np.empty(widths.sum() * WIDTH * (columns + 1), np.float32)
     tree = Tree(points, d, order, nodes, np.empty((len(nodes), 3, columns)), panels)
-    pieces = 1 if points.size < 1 << 16 else 4 * threads.count()
+    pieces = 1 if rows * columns < 1 << 16 else 4 * threads.count()
     threads.run(lambda piece: _fill_leaves(tree, piece), np.array_split(leaves, pieces))
     _fill_branches(nodes, tree.boxes)
     return tree

@@ -7,9 +7,9 @@ from typing import Any, Protocol, cast
 import numpy as np
 import pyarrow as pa
 
-from dbaudit import calls, macros
+from dbaudit import calls, macros, threads
 from dbaudit.arrays import Ints
-from dbaudit.io import columns, files, outputs, sources
+from dbaudit.io import files, outputs, sources
 from dbaudit.ledger import folders
 from dbaudit.ledger.job import Job
 from dbaudit.outliers import counting, matrices, points
@@ -38,8 +38,18 @@ class InMemory:
         self.decoys = self.rows[real:]
 
     def counter(self, d: float, min_far: int) -> counting.Counter:
-        values = matrices.from_lists(self.rows["vals"])
-        self.rows = columns.replaced(self.rows, "vals", matrices.as_lists(values))  # so that there is one copy
+        """The values move into one matrix. DuckDB frees a batch only as a whole, so its other columns move too."""
+        values = np.empty((len(self.rows), len(self.rows["vals"][0])))
+        batches = {batch["nonce"][0].as_py() - 1: batch for batch in self.rows.to_batches() if len(batch)}
+        del self.rows
+
+        def move(start: int) -> pa.RecordBatch:
+            batch = batches.pop(start)
+            values[start : start + len(batch)] = np.reshape(batch["vals"].flatten(), (len(batch), -1))
+            return pa.concat_batches([batch.drop_columns(["vals"])])
+
+        others = pa.Table.from_batches(threads.run(move, list(batches)))
+        self.rows = others.append_column("vals", matrices.as_lists(values))
         return counting.InMemory(values, d, min_far)
 
     def take(self, rows: Ints) -> pa.Table:

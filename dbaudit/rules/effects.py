@@ -57,8 +57,9 @@ def _side_effects(task: Task, before_view: View, after_view: View) -> dict[str, 
     before = planning.keys_of(rules_of(lattice, task.confidence))
     after = planning.keys_of(lattices.Rules(*(rows[side] for side in rules_of(remined, task.confidence))))
     meant = wildcards.expand(task.patterns, source, before_view.minable, shortest=False)
-    lost = before[~np.isin(before, np.concatenate([after, planning.keys_in(lattice, meant)]))]
-    ghosts = after[~np.isin(after, before)]
+    lost = np.setdiff1d(before, after, assume_unique=True)
+    lost = lost[~np.isin(lost, planning.keys_in(lattice, meant))]
+    ghosts = np.setdiff1d(after, before, assume_unique=True)
 
     def examples(keys: Ints) -> list[dict[str, Any]]:
         commonest = keys[np.argsort(-lattice.counts[keys >> 32], kind="stable")[:10]]

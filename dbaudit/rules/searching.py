@@ -14,6 +14,7 @@ from dbaudit.rules.secrets import Bar
 
 _CHAINS = 2  # independent searches, whatever the number of cores
 _STEPS = 205_000_000  # for each, and up to eight times that on dense data, where an itemset has many rules
+_PATIENCE = 1_000_000_000  # steps for the greedy start
 _BUNDLES = 6  # a typical secret is hidden by about this many bundles of the largest size
 
 
@@ -113,7 +114,7 @@ def deletions(board: Board, lattice: Lattice, cared_for: Watched, bar: Bar, seed
         )
 
     chains = [chain(number) for number in range(_CHAINS)]
-    running = [anneal.stages(copy_of(small), search, budget) for search in chains]
+    running = [anneal.stages(copy_of(small), search, budget, max(steps or 0, _PATIENCE)) for search in chains]
     for stage in range(anneal.STAGES):
         threads.run(next, running, stop=stop)
         progress.advance("Hiding", stage + 1, anneal.STAGES)

@@ -53,12 +53,13 @@ class Search(NamedTuple):
     stop: Ints  # one flag, set from outside
 
 
-def stages(board: Board, search: Search, steps: int) -> Iterator[None]:
+def stages(board: Board, search: Search, steps: int, patience: int) -> Iterator[None]:
     """Search, pausing after each of STAGES. The entries to delete are then in `search.best`."""
-    search.totals[HURRY] = max(1.5 * steps, 1e9)  # past this step, even the greedy start no longer prices deletions
+    search.totals[HURRY] = patience  # past this step, the greedy start no longer prices deletions
     _anneal(board, search, True, 0.0, 0.0, False)
-    # A small problem is solved long before the budget is spent.
-    budget = min(steps, 20000 * search.totals[STEPS])
+    # A small problem is solved long before the budget is spent, and one too large to price gains nothing from it.
+    first, search.totals[HURRY] = search.totals[STEPS], max(1.5 * steps, patience)
+    budget = min(steps, 20000 * first) if first < patience else 0
     for stage in range(STAGES):
         large = stage < _LARGE_STAGES
         late = stage / _LARGE_STAGES if large else (stage - _LARGE_STAGES) / (STAGES - _LARGE_STAGES)

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import duckdb
@@ -34,13 +35,27 @@ def installed(tmp_path_factory):
     return path
 
 
+@contextmanager
+def counting(way, installed, place):
+    with duckdb.connect(shutil.copy(installed, place)) as con:
+        con.execute("PRAGMA disable_checkpoint_on_shutdown")
+        if way == "kernels":
+            dbaudit.register(con)
+        yield con
+
+
 @pytest.fixture(params=["plain SQL", "kernels"])
 def sql(request, installed, tmp_path_factory):
     """A database with dbaudit installed, counting in each of the two ways."""
-    with duckdb.connect(shutil.copy(installed, tmp_path_factory.mktemp("sql"))) as con:
-        con.execute("PRAGMA disable_checkpoint_on_shutdown")
-        if request.param == "kernels":
-            dbaudit.register(con)
+    with counting(request.param, installed, tmp_path_factory.mktemp("sql")) as con:
+        yield con
+
+
+@pytest.fixture(params=["Python", "plain SQL", "kernels"])
+def sql_or_none(request, installed, tmp_path_factory):
+    """The same, after None for the Python functions."""
+    place = tmp_path_factory.mktemp("sql")
+    with nullcontext() if request.param == "Python" else counting(request.param, installed, place) as con:
         yield con
 
 

@@ -30,6 +30,8 @@ def escaped(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
 
 
 def unescaped(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    if not pc.any(pc.starts_with(cells, "'")).as_py():
+        return cells
     return pc.replace_substring_regex(cells, f"(?s)^'({_FORMULA})", r"\1")
 
 
@@ -108,9 +110,8 @@ def parse(content: str, expect: Sequence[str] = ()) -> pa.Table:
         return "skip"
 
     keys = [str(at) for at in range(len(names))]
-    data = body.encode() + b"\n"
     table = pyarrow.csv.read_csv(
-        pa.BufferReader(data),
+        pa.BufferReader(body.encode() + b"\n"),
         pyarrow.csv.ReadOptions(column_names=keys, block_size=1 << 24, use_threads=False),
         pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
         pyarrow.csv.ConvertOptions(
@@ -120,10 +121,10 @@ def parse(content: str, expect: Sequence[str] = ()) -> pa.Table:
     if ragged:
         row = ragged[0]
         raise InputError(f"the row {row.text[:60]!r} has {row.actual_columns} fields, and the header {len(names)}")
-    return _tidy(table, names, b"'" in data).replace_schema_metadata({SEPARATOR: separator})
+    return _tidy(table, names).replace_schema_metadata({SEPARATOR: separator})
 
 
-def _tidy(table: pa.Table, names: list[str], unescape: bool) -> pa.Table:
+def _tidy(table: pa.Table, names: list[str]) -> pa.Table:
     """Drop empty rows, empty unnamed columns and a pandas or R index, and name the rest."""
     empty = pc.is_null(table[0])
     for column in table.columns[1:]:
@@ -139,5 +140,5 @@ def _tidy(table: pa.Table, names: list[str], unescape: bool) -> pa.Table:
         if name in ("", "Unnamed: 0") and (at == 0 or name or column.null_count == len(column)):
             continue
         kept.append(name or f"column {at + 1}")
-        columns.append(unescaped(column) if unescape else column)
+        columns.append(unescaped(column))
     return pa.table(columns, names=unescaped(pa.array(kept, pa.string())).to_pylist())

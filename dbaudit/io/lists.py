@@ -86,8 +86,7 @@ def split_fields(content: str) -> pa.LargeListArray:
         )
     except csv.Error as error:
         raise InputError(f"a line is not valid CSV ({error}); look for an unbalanced quote") from error
-    items = pa.array([item for row in rows for item in row], pa.string())
-    items = unescaped(items) if "'" in content else items
+    items = unescaped(pa.array([item for row in rows for item in row], pa.string()))
     return without_blanks(with_items(np.array([len(row) for row in rows], np.int64), items))
 
 

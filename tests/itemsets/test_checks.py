@@ -23,12 +23,12 @@ def answer_of(counts):
     )
 
 
-@pytest.fixture(params=["Python", "SQL"])
-def check(request, sql):
+@pytest.fixture
+def check(sql_or_none):
     """The findings as {code: count}, and their likely cause."""
 
     def run(what, table, answer, **options):
-        if request.param == "Python":
+        if (sql := sql_or_none) is None:
             report = report_of(getattr(dbaudit, what).check, table, answer, **options)
             return totals(report), report.findings[0].cause if report.findings else None
         sql.register("sales", table)

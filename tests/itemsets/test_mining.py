@@ -67,10 +67,10 @@ def test_the_macros_agree_with_brute_force(sql, case, kind, max_length, confiden
     assert rule_set(sql.sql(call).to_arrow_table()) == oracles.rules(baskets, min_count, confidence)
 
 
-@pytest.fixture(params=["Python", "SQL"])
-def mine(request, sql):
+@pytest.fixture
+def mine(sql_or_none):
     def run(what, table, **options):
-        if request.param == "Python":
+        if (sql := sql_or_none) is None:
             return getattr(dbaudit, what).mine(table, **options)
         sql.register("sales", table)
         columns = ("basket", "item") if "item" in table.column_names else (None, "items")

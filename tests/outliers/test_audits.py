@@ -148,11 +148,11 @@ def test_sql_recovery_raises_on_a_wrong_answer_unless_repairing(job):
             con.sql(query.format("dbaudit_recover_outliers('job', 'wrong')")).fetchall()
 
 
-@pytest.fixture(params=["Python", "SQL"])
-def check(request, sql):
+@pytest.fixture
+def check(sql_or_none):
     def run(points, ids, p, d):
         table, answer = table_of(points), pa.table({"id": pa.array(ids, None if len(ids) else pa.int64())})
-        if request.param == "Python":
+        if (sql := sql_or_none) is None:
             return [
                 (f.code, f.count, f.cause) for f in report_of(dbaudit.outliers.check, table, answer, p=p, d=d).findings
             ]

@@ -4,10 +4,11 @@ Python runs every relational step here rather than on the caller's connection, s
 caller's transaction, and nothing is left behind.
 """
 
+import atexit
 import hashlib
 import os
 import re
-import secrets
+import shutil
 import sqlite3
 import tempfile
 import threading
@@ -104,8 +105,9 @@ def translated(subject: str = "") -> Iterator[None]:
 @cache
 def _database(workers: int) -> duckdb.DuckDBPyConnection:
     """One for each number of threads, since that setting is database-wide."""
-    spill = Path(tempfile.gettempdir()) / f"dbaudit-{secrets.token_hex(8)}"
-    settings: dict[str, Any] = {"python_enable_replacements": False, "temp_directory": str(spill), "threads": workers}
+    spill, owner = tempfile.mkdtemp(prefix="dbaudit-"), os.getpid()  # a folder that DuckDB makes is open to all
+    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(spill, ignore_errors=True))
+    settings: dict[str, Any] = {"python_enable_replacements": False, "temp_directory": spill, "threads": workers}
     con = duckdb.connect(config=OFFLINE | settings)
     con.execute(script(["ledger", *STANDALONE, *WITH_LEDGER]))
     return con

@@ -132,6 +132,28 @@ def test_hide(cli, fault):
         assert left in ("last week's", Path("public.csv").read_text())
 
 
+def test_a_new_database_whose_log_fits_and_whose_table_does_not_is_no_output():
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))"
+    code = f"import dbaudit, pyarrow; {limit}; dbaudit.save(pyarrow.table({{'id': [1]}}), 'out.duckdb')"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert ("UnfinishedError" in done.stderr, list(Path().iterdir())) == (True, [Path("start")])
+
+
+@pytest.mark.parametrize("way", ["function", "shell"])
+def test_the_log_that_a_kill_leaves_is_as_private_as_the_ledger(way):
+    dbaudit.install("audits.duckdb")
+    plan = f"INSERT INTO dbaudit_jobs FROM dbaudit_plan_itemsets('j', '{SALES}', 'basket', 'item', min_count := 40)"
+    work = {
+        "function": f"dbaudit.itemsets.outsource({str(SALES)!r}, min_count=40, job='j', con=con)",
+        "shell": f"from dbaudit.cli import shell; shell._run(con, {plan!r})",
+    }
+    code = f"import dbaudit, duckdb, os; os.umask(0); con = duckdb.connect('audits.duckdb'); {work[way]}; os._exit(9)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 9
+    log = Path("audits.duckdb.wal").stat()
+    assert (log.st_size > 0, log.st_mode & 0o777) == (True, 0o600)
+    assert dbaudit.jobs.overview()["name"].to_pylist() == ["j"]
+
+
 @pytest.mark.parametrize("ledger", ["a.duckdb", "a.sqlite"])
 def test_processes_take_turns_at_a_new_ledger(ledger):
     shutil.copy(READINGS, "source.csv")

@@ -1,4 +1,6 @@
+import os
 import threading
+from pathlib import Path
 
 import duckdb
 import oracles
@@ -6,7 +8,7 @@ import pytest
 from samples import SALES, cloud, table_of
 
 import dbaudit
-from dbaudit import threads
+from dbaudit import macros, threads
 from dbaudit.outliers.kernels import search
 
 QUERY = "SELECT id FROM dbaudit_outliers('points', 'id', ['x0', 'x1', 'x2'], 0.8, 25)"
@@ -63,6 +65,13 @@ def test_a_limit_on_threads_reaches_the_kernels(monkeypatch, way):
     else:
         dbaudit.outliers.mine("t", p=0.8, d=25, con=con, threads=1 if way == "option" else None)
     assert [count for _, count in seen] == [1]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="modes are POSIX's")
+def test_what_spills_to_the_disk_is_private():
+    with macros.stage() as stage:
+        place = Path(stage.one("SELECT current_setting('temp_directory') AS place")["place"])
+    assert place.stat().st_mode & 0o777 == 0o700
 
 
 def test_a_misspelt_option_is_never_passed_over():

@@ -20,6 +20,8 @@ _WELCOME = "End a statement with a semicolon, and leave with Ctrl-D. FROM dbaudi
 def _run(con: duckdb.DuckDBPyConnection, script: str) -> None:
     with macros.translated(), connections.interruptible(con):
         for statement in con.extract_statements(script):
+            if statement.type == duckdb.StatementType.INSERT:
+                connections.guard_log(con)
             if statement.type not in (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN):
                 con.execute(statement).fetchall()
                 continue

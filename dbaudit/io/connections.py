@@ -3,6 +3,7 @@
 import os
 import re
 import sqlite3
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
@@ -102,3 +103,26 @@ def connected(path: Path, *, read_only: bool = False) -> Iterator[Connection]:
                 con.execute(f"SET threads = {threads.count()}")
     with closing(con), macros.translated(), interruptible(con):
         yield con
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[Connection]:
+    """A new database that is to be moved, and so must end as one file.
+
+    If DuckDB cannot write its log into the file on closing, as on a full disk, it says nothing.
+    """
+    with connected(path) as con:
+        yield con
+        if isinstance(con, duckdb.DuckDBPyConnection):
+            con.execute("CHECKPOINT")
+
+
+def guard_log(con: Connection) -> None:
+    """Before secrets are written. DuckDB would make its log by the umask, however private the database is."""
+    if isinstance(con, duckdb.DuckDBPyConnection):
+        query = "SELECT path FROM duckdb_databases() WHERE database_name = current_database() AND NOT readonly"
+        for (path,) in con.execute(f"{query} AND path IS NOT NULL").fetchall():
+            with suppress(OSError):  # the log of a shared database may be another user's
+                mode, log = stat.S_IMODE(Path(path).stat().st_mode), Path(f"{path}.wal")
+                log.touch(mode)
+                log.chmod(mode)

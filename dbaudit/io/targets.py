@@ -52,7 +52,7 @@ class Target:
         if self.path.exists():
             with connections.connected(self.path) as con:
                 return _write_table(result, con, self.table, self.force, self.job)
-        with outputs.aside(self.path, replace=True) as draft, connections.connected(draft) as con:
+        with outputs.aside(self.path, replace=True) as draft, connections.drafted(draft) as con:
             return _write_table(result, con, self.table, self.force, self.job)
 
 

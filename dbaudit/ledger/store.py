@@ -41,7 +41,7 @@ class Ledger:
 
     def install(self) -> None:
         with connections.transaction(self._con):
-            self._create()
+            self._prepare()
             self._engine.store_macros()
 
     def find(self, name: str) -> Job | None:
@@ -55,7 +55,7 @@ class Ledger:
 
     def add(self, job: Job, snapshot: dict[str, pa.Table]) -> None:
         with connections.transaction(self._con):
-            self._create()
+            self._prepare()
             self.require_free(job.name)
             for name, table in {"dbaudit_jobs": job.row, **snapshot}.items():
                 self._engine.insert(name, table)
@@ -129,7 +129,8 @@ class Ledger:
         for table in tables:
             self._con.execute(f"DELETE FROM {table} WHERE job = {macros.literal(job.name)}")
 
-    def _create(self) -> None:
+    def _prepare(self) -> None:
+        connections.guard_log(self._con)
         if not self.exists():
             self._engine.create_tables()
             self._engine.insert("dbaudit_ledger", fresh_key())
@@ -161,7 +162,7 @@ def opened(
         if not create:
             raise InputError(f"there is no ledger at {path}, so no job; name the right file with --db")
         # The file is made in a private folder, so it is never readable by others.
-        with outputs.aside(path, private=True) as draft, connections.connected(draft) as new:
+        with outputs.aside(path, private=True) as draft, connections.drafted(draft) as new:
             Ledger(new).install()
     with connections.connected(path) as own:
         if not tidy and isinstance(own, duckdb.DuckDBPyConnection):

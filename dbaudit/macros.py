@@ -106,7 +106,7 @@ def translated(subject: str = "") -> Iterator[None]:
 def _database(workers: int) -> duckdb.DuckDBPyConnection:
     """One for each number of threads, since that setting is database-wide."""
     spill, owner = tempfile.mkdtemp(prefix="dbaudit-"), os.getpid()  # a folder that DuckDB makes is open to all
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(spill, ignore_errors=True))
+    atexit.register(lambda: shutil.rmtree(spill, ignore_errors=True) if os.getpid() == owner else None)
     settings: dict[str, Any] = {"python_enable_replacements": False, "temp_directory": spill, "threads": workers}
     con = duckdb.connect(config=OFFLINE | settings)
     con.execute(script(["ledger", *STANDALONE, *WITH_LEDGER]))

@@ -190,6 +190,9 @@ def test_a_ledger_that_stays_locked_gets_a_clear_message(cli, monkeypatch):
         "outliers check in.csv in.json --p 0.9 --d 5 --columns x --report in.json",
         "rules hide in.csv --sensitive in.json --min-count 1 --min-confidence 1 -o in.json",
         "rules hide in.csv --sensitive s.txt --protect in.json --min-count 1 --min-confidence 1 -o in.json",
+        "itemsets check in.csv in.csv --min-count 1 --item-ids in.json --report in.json",
+        "rules check in.csv in.csv --min-count 1 --min-confidence 1 --item-ids in.json --report in.json",
+        "itemsets exposure j --source in.json --report in.json",
         "verify j in.json --source in.csv -o in.csv",
     ],
 )

@@ -45,7 +45,8 @@ def check(
     """Audit anybody's itemsets, with certainty."""
     from dbaudit.cli import presenting
 
-    options, page = threshold | reading | running | claims, presenting.page(report, force, [source, answer])
+    options = threshold | reading | running | claims
+    page = presenting.page(report, force, [source, answer], claims["item_ids"])
     presenting.audit(lambda: dbaudit.itemsets.check(source, answer, kind=kind, **options), json, page)
 
 
@@ -89,7 +90,7 @@ def exposure(
     from dbaudit.cli import presenting
     from dbaudit.report import pages, summaries
 
-    page = presenting.page(report, force, [db])
+    page = presenting.page(report, force, [db], source)
     measured = dbaudit.itemsets.exposure(job, known=known, noise=noise, seed=seed, source=source, db=db, **running)
     if page:
         page.write(measured, lambda digests: pages.exposure(measured, digests))

@@ -54,7 +54,7 @@ def check(
     from dbaudit.cli import presenting
 
     options: o.Options = threshold | reading | running | claims | {"single_consequent": single_consequent}
-    page = presenting.page(report, force, [source, answer])
+    page = presenting.page(report, force, [source, answer], claims["item_ids"])
     presenting.audit(lambda: dbaudit.rules.check(source, answer, min_confidence=min_confidence, **options), json, page)
 
 

@@ -1,7 +1,7 @@
 """Baskets as sets of item codes."""
 
 from dataclasses import dataclass
-from typing import Protocol, cast
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -137,9 +137,10 @@ def of_lists(column: pa.Array | pa.ChunkedArray, names: pa.Array | None = None) 
 
 
 def read(source: sources.Source, reading: forms.Reading) -> Counted:
-    if calls.on_spark(source):
-        return cast(Counted, calls.spark("baskets").read(source, reading))
-    return encode(forms.read(source, reading))
+    on_spark = calls.on_spark(source)
+    data: Counted = calls.spark("baskets").read(source, reading) if on_spark else encode(forms.read(source, reading))
+    forms.mention_lookalikes(data.names)
+    return data
 
 
 def as_lists(coded: Sets, names: pa.Array | None = None) -> pa.ListArray:

@@ -99,6 +99,18 @@ def is_ignored(items: pa.Array, ignored: Sequence[str]) -> Bools:
     return np.asarray(pc.is_in(spellings, named))
 
 
+def mention_lookalikes(items: pa.Array) -> None:
+    """Distinct items that differ only by case or outer spaces may be one that was mistyped, or two product codes."""
+    if columns.is_text(items.type):
+        keys = pc.utf8_lower(pc.utf8_trim_whitespace(items))
+        if len(pc.unique(keys)) < len(keys):
+            alike = items.filter(pc.equal(keys, pc.value_counts(keys).sort("descending", by="counts")[0]["values"]))
+            logging.getLogger("dbaudit").warning(
+                "%r and %r differ only by case or spaces, and count apart; `itemsets profile` shows all such items",
+                *alike[:2].to_pylist(),
+            )
+
+
 def heeded(form: Form, names: pa.Array) -> Bools:
     """For each entry, whether its item is among the `names`, as an ignored one is not."""
     if not form.ignored:

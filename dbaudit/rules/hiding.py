@@ -64,6 +64,7 @@ def hide(
     con, kept, conditions = reading.get("con"), columns.listed(keep), columns.listed(also_where)
     target = None if output is None else Target(Path(output), output_table, force)
     form, data = publishing.narrowed(forms.read(source, reading, kept, conditions), kept, as_lists, target)
+    forms.mention_lookalikes(data.names)
     if target:
         inputs = [sources.path_of(each, con) for each in (source, sensitive, protect) if "=>" not in str(each)]
         target.checked(filter(None, inputs), publishing.LINE_FORMATS.get(form.kind, ()))

@@ -95,3 +95,10 @@ def test_a_dry_run_measures_exposure_and_records_nothing(cli):
     assert max(attack["top"] for attack in told["exposure"]["attacks"]) > 0.3
     assert "re-identified" in cli(*task).stdout
     assert leftovers() == []
+
+
+def test_items_that_differ_only_by_case_or_spaces_are_mentioned(caplog):
+    dbaudit.itemsets.mine(pa.table({"items": [["tea", "milk"], ["bread"]]}), min_count=1)
+    assert not caplog.text
+    found = dbaudit.itemsets.mine(pa.table({"items": [["tea", "milk"], ["Milk "]]}), min_count=1, max_length=1)
+    assert (len(found), "'Milk ' and 'milk' differ only" in caplog.text) == (3, True)

@@ -7,7 +7,7 @@ workers without telling them to stop, and one of those may be inside a kernel. S
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any
@@ -33,22 +33,30 @@ class _Relay:
 
 
 @contextmanager
-def calling(stop: Callable[[], None]) -> Iterator[None]:
-    """Call `stop` on Ctrl-C, if the main thread is in such a block too."""
-    handler, key = signal.getsignal(signal.SIGINT), object()
-    first = threading.current_thread() is threading.main_thread() and not isinstance(handler, _Relay)
+def _listed(stop: Callable[[], None]) -> Iterator[None]:
+    key = object()
     try:
         _stops[key] = stop
-        if first and callable(handler):
-            signal.signal(signal.SIGINT, _Relay(handler))
         yield
     finally:
         _stops.pop(key, None)
-        if first and callable(handler):
-            signal.signal(signal.SIGINT, handler)
 
 
-def check() -> None:
-    """Start nothing new while the main thread is still waiting to leave its block after Ctrl-C."""
-    if isinstance(relay := signal.getsignal(signal.SIGINT), _Relay) and relay.fired:
-        raise KeyboardInterrupt
+@contextmanager
+def relayed(stop: Callable[[], None]) -> Iterator[None]:
+    """Around a wait for DuckDB. If this is the main thread, Ctrl-C calls `stop`, and that of every other block."""
+    before = signal.getsignal(signal.SIGINT)
+    with _listed(stop), ExitStack() as stack:
+        if callable(before) and threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGINT, before)
+            signal.signal(signal.SIGINT, _Relay(before.handler if isinstance(before, _Relay) else before))
+        yield
+
+
+@contextmanager
+def heeded(stop: Callable[[], None]) -> Iterator[None]:
+    """Around kernels. They do not start while the main thread has yet to leave the block in which Ctrl-C came."""
+    with _listed(stop):
+        if isinstance(relay := signal.getsignal(signal.SIGINT), _Relay) and relay.fired:
+            raise KeyboardInterrupt
+        yield

@@ -153,7 +153,7 @@ def stage(**tables: pa.Table) -> Iterator[Stage]:
     with translated():
         with _starting:
             cursor = _database(threads.count()).cursor()
-        with cursor, interrupts.calling(cursor.interrupt):
+        with cursor, interrupts.relayed(cursor.interrupt):
             cursor.execute("SET enable_progress_bar = false")
             opened = Stage(cursor)
             opened.put(**tables)

@@ -87,8 +87,7 @@ def run(
     # The caller works too, so a small job does not wait for a thread to wake, unless it must stay free for Ctrl-C.
     workers = [_pool().submit(drain, False) for _ in range(min(count(), len(tasks)) - (stop is None))]
     try:
-        with interrupts.calling(halt):
-            interrupts.check()
+        with interrupts.heeded(halt):
             if stop is None:
                 drain(bool(label))
             else:

@@ -88,17 +88,18 @@ def test_a_search_leaves_no_output():
     assert (status_of(code, SALES), Path("out.csv").exists()) == ((-signal.SIGINT, "KeyboardInterrupt"), False)
 
 
-def test_no_kernel_starts_until_the_block_is_left():
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+def test_no_kernel_starts_until_the_innermost_block_is_left():
+    con, before = duckdb.connect(), signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        with dbaudit.interruptible(duckdb.connect()):
-            with pytest.raises(KeyboardInterrupt):
-                signal.raise_signal(signal.SIGINT)
-            with pytest.raises(KeyboardInterrupt):
-                dbaudit.itemsets.mine(SALES, min_count=12)
+        with dbaudit.interruptible(con):  # as the shell's, which lasts as long as its database is open
+            with dbaudit.interruptible(con):
+                with pytest.raises(KeyboardInterrupt):
+                    signal.raise_signal(signal.SIGINT)
+                with pytest.raises(KeyboardInterrupt):
+                    dbaudit.itemsets.mine(SALES, min_count=12)
+            assert len(dbaudit.itemsets.mine(SALES, min_count=12))
     finally:
         signal.signal(signal.SIGINT, before)
-    assert len(dbaudit.itemsets.mine(SALES, min_count=12))
 
 
 def test_a_handler_that_does_not_raise_stops_nothing():

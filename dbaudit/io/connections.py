@@ -32,7 +32,7 @@ def engine_of(path: Path) -> str | None:
 
 def interruptible(con: Connection | None) -> AbstractContextManager[None]:
     """Inside this block, Ctrl-C stops a DuckDB connection's query, and any kernel that it runs, on every thread."""
-    return interrupts.calling(con.interrupt) if isinstance(con, duckdb.DuckDBPyConnection) else nullcontext()
+    return interrupts.relayed(con.interrupt) if isinstance(con, duckdb.DuckDBPyConnection) else nullcontext()
 
 
 def in_transaction(con: Connection) -> bool:

@@ -106,7 +106,7 @@ def mention_lookalikes(items: pa.Array) -> None:
         if len(pc.unique(keys)) < len(keys):
             alike = items.filter(pc.equal(keys, pc.value_counts(keys).sort("descending", by="counts")[0]["values"]))
             logging.getLogger("dbaudit").warning(
-                "%r and %r differ only by case or spaces, and count apart; `itemsets profile` shows all such items",
+                "%.80r and %.80r differ only by case or spaces, and count apart; `itemsets profile` finds such items",
                 *alike[:2].to_pylist(),
             )
 

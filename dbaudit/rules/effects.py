@@ -38,15 +38,10 @@ def _compared(listed: list[Secret], before: View, after: View) -> dict[str, Any]
         return {"count": joint, "support": joint / max(view.total, 1), "confidence": joint / left if left else None}
 
     tallies = (secrets.tallies(listed, view.data) for view in (before, after))
-    rows = [
-        names
-        | {
-            "already_hidden": not before.hidden.met_by(*then),
-            "before": measures(before, *then),
-            "after": measures(after, *now),
-        }
-        for names, then, now in zip(_named(listed, before.data), *tallies, strict=True)
-    ]
+    rows = []
+    for names, then, now in zip(_named(listed, before.data), *tallies, strict=True):
+        change = {"before": measures(before, *then), "after": measures(after, *now)}
+        rows.append(names | {"already_hidden": not before.hidden.met_by(*then)} | change)
     bar = {"min_count": after.hidden.min_count, "min_confidence": float(after.hidden.confidence)}
     return {"baskets": after.total, "hidden_under": bar, "secrets": rows}
 

@@ -80,10 +80,8 @@ def hide(task: Task, form: Form, views: list[View], search: planning.Search) -> 
     """Protected rules weigh more and more, until they all survive."""
     for weight in (32, 1024, 32768)[: 3 if task.protected and search.method == "anneal" else 1]:
         outcome = _rounds(task, form, views, search._replace(protection=weight))
-        if not (
-            lost := set(task.protected)
-            - set(secrets.minable(task.protected, outcome.views[-1].data, views[-1].minable))
-        ):
+        kept = secrets.minable(task.protected, outcome.views[-1].data, views[-1].minable)
+        if not (lost := set(task.protected) - set(kept)):
             return outcome
     advice = "try --method anneal" if search.method == "wsda" else "protect less, lower --margin, or give more --steps"
     rule = secrets.written(min(lost), task.names)

@@ -27,7 +27,7 @@ _PILOT = 32
 _INDEX_COST = 1.4  # of one distance in the index, which also tests boxes, in sampled distances
 _LOOK_COST = 100  # of carrying one row through one look, in distances
 _PACK_COST, _TREE_COST = 150, 500  # of drawing one row, and packing it or putting it in a tree
-_LONG = 8192  # rows in a stretch
+_LONG, _CLUMP = 8192, 256  # rows in a stretch that gets a tree, and in a tight node of it that is left whole
 _TOGETHER = 1 << 21  # claims, which bounds memory
 _LEAST_ENOUGH, _LEAST_WORK = 600, 1 << 25  # below either, the index is done before sampling could pay for itself
 
@@ -90,7 +90,7 @@ class Sample:
         """What `Index.near_among` gives, for these rows."""
         index, points = self._index, self._index.points
         if len(drawn) >= _LONG:
-            some = tree.build(points, index.d, 256, drawn)
+            some = tree.build(points, index.d, _CLUMP, drawn)
             return lambda places: index.near_among(some, places)
         centre = np.median(points[drawn[:: len(drawn) // WIDTH]], axis=0)
         packed = np.empty(len(drawn) * (points.shape[1] + 1), np.float32)
@@ -145,9 +145,8 @@ def _worthwhile_looks(index: Index, sample: Sample, claims: _Claims, taken: int)
     for look in range(taken, len(sample.ends) - 1):
         stretch = sample.ends[look + 1] - sample.ends[look]
         each, setting_up = (stretch, _PACK_COST) if stretch < _LONG else (0, _TREE_COST)
-        spent += len(work) * (each + _LOOK_COST) + stretch * setting_up * (look == sample.drawn) * size / len(
-            claims.places
-        )
+        setting_up *= stretch if look == sample.drawn else 0
+        spent += len(work) * (each + _LOOK_COST) + setting_up * size / len(claims.places)
         if spent >= cheapest or not len(work):
             break
         pilot.bounds[:, 2] = 0

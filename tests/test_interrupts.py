@@ -12,6 +12,7 @@ import pytest
 from samples import READINGS, SALES
 
 import dbaudit
+from dbaudit import macros
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="a process cannot send itself Ctrl-C")
 
@@ -67,7 +68,7 @@ def test_a_borrowed_connection_is_stopped_and_still_works(work):
     code = (
         "con = duckdb.connect(); con.execute('CREATE VIEW t AS ' + sys.argv[1])\n"
         f"try:\n    {work}\n"
-        "except (KeyboardInterrupt, RuntimeError):\n"
+        "except KeyboardInterrupt:\n"
         "    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler\n"
         "    sys.exit(con.execute('SELECT 42').fetchone()[0])"
     )
@@ -98,6 +99,19 @@ def test_no_kernel_starts_until_the_innermost_block_is_left():
                 with pytest.raises(KeyboardInterrupt):
                     dbaudit.itemsets.mine(SALES, min_count=12)
             assert len(dbaudit.itemsets.mine(SALES, min_count=12))
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_while_duckdb_calls_python_is_no_input_error():
+    class Pressing:
+        def __arrow_c_stream__(self, requested_schema=None):
+            signal.raise_signal(signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), macros.stage(given=Pressing()) as stage:
+            stage.fetch("FROM given")
     finally:
         signal.signal(signal.SIGINT, before)
 

@@ -1,4 +1,4 @@
-"""Carries Ctrl-C to work on other threads.
+"""Carries Ctrl-C to work on other threads, and keeps it out of code that it would break.
 
 Python raises KeyboardInterrupt on the main thread alone. DuckDB then gives up the query, but first waits for its
 workers without telling them to stop, and one of those may be inside a kernel. So they are told from the signal handler.
@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
+Handler = Callable[[int, FrameType | None], Any]
+
 _stops: dict[object, Callable[[], None]] = {}
 
 
@@ -19,7 +21,7 @@ _stops: dict[object, Callable[[], None]] = {}
 class _Relay:
     """The program's own handler still decides: work stops only if that raises."""
 
-    handler: Callable[[int, FrameType | None], Any]
+    handler: Handler
     raised: BaseException | None = None
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
@@ -30,6 +32,12 @@ class _Relay:
             for stop in list(_stops.values()):
                 stop()
             raise
+
+
+def _own_handler() -> Handler | None:
+    """The handler of Ctrl-C, if there is one that this thread may replace."""
+    handler = signal.getsignal(signal.SIGINT)
+    return handler if callable(handler) and threading.current_thread() is threading.main_thread() else None
 
 
 @contextmanager
@@ -45,9 +53,8 @@ def _listed(stop: Callable[[], None]) -> Iterator[None]:
 @contextmanager
 def relayed(stop: Callable[[], None]) -> Iterator[None]:
     """Around a wait for DuckDB. If this is the main thread, Ctrl-C calls `stop`, and that of every other block."""
-    before = signal.getsignal(signal.SIGINT)
     with _listed(stop):
-        if not callable(before) or threading.current_thread() is not threading.main_thread():
+        if (before := _own_handler()) is None:
             yield
             return
         relay = _Relay(before.handler if isinstance(before, _Relay) else before)
@@ -69,3 +76,25 @@ def heeded(stop: Callable[[], None]) -> Iterator[None]:
         if isinstance(relay := signal.getsignal(signal.SIGINT), _Relay) and relay.raised:
             raise KeyboardInterrupt
         yield
+
+
+@contextmanager
+def deferred() -> Iterator[None]:
+    """Hold Ctrl-C back until the block ends, unless it comes twice."""
+    before, held = _own_handler(), []
+    if before is None:
+        yield
+        return
+
+    def hold(number: int, frame: FrameType | None) -> None:
+        held.append(number)
+        if len(held) > 1:
+            before(number, frame)
+
+    try:
+        signal.signal(signal.SIGINT, hold)
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+        if len(held) == 1:
+            before(signal.SIGINT, None)

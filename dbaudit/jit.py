@@ -11,6 +11,8 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic as _intrinsic
 
+from dbaudit import interrupts
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: the proofs rely on IEEE arithmetic in the order it is written.
@@ -48,6 +50,8 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. The cache is beside the code or, if that is read-only, the user's."""
     compiled = numba.njit(**_OPTIONS)(function)
+    # Interrupted while it loads or compiles, Numba may keep a lock that other threads then wait for without end.
+    compiled.compile = interrupts.deferred()(compiled.compile)
     with suppress(RuntimeError):  # neither can be written
         compiled._cache = _Cache(function)
     return cast(Function, compiled)

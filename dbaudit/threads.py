@@ -84,10 +84,12 @@ def run(
         if stop is not None:
             stop[0] = 1
 
-    # The caller works too, so a small job does not wait for a thread to wake, unless it must stay free for Ctrl-C.
-    workers = [_pool().submit(drain, False) for _ in range(min(count(), len(tasks)) - (stop is None))]
+    workers = []
     try:
         with interrupts.heeded(halt):
+            # The caller works too, so a small job waits for no thread to wake, unless it must stay free for Ctrl-C.
+            for _ in range(min(count(), len(tasks)) - (stop is None)):
+                workers.append(_pool().submit(drain, False))
             if stop is None:
                 drain(bool(label))
             else:

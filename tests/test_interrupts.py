@@ -89,6 +89,21 @@ def test_a_search_leaves_no_output():
     assert (status_of(code, SALES), Path("out.csv").exists()) == ((-signal.SIGINT, "KeyboardInterrupt"), False)
 
 
+def test_ctrl_c_while_a_kernel_loads_leaves_no_lock_held():
+    code = (
+        "from llvmlite.binding import ffi\n"
+        "from dbaudit.itemsets.kernels import sets\n"
+        "once = [signal.SIGINT]\n"
+        "ffi.register_lock_callback(lambda: once and signal.raise_signal(once.pop()), lambda: None)\n"
+        "work = lambda: sets.in_order(sets.of_lists([[2, 1]]))\n"
+        "try:\n    work()\n"
+        "except KeyboardInterrupt:\n"
+        "    other = threading.Thread(target=work, daemon=True); other.start(); other.join(60)\n"
+        "    os._exit(1 if other.is_alive() else 42)"
+    )
+    assert status_of(code) == (42, "")
+
+
 def test_no_kernel_starts_until_the_innermost_block_is_left():
     con, before = duckdb.connect(), signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

@@ -208,7 +208,8 @@ def test_ties_counted_as_far_on_letter(data):
     assert totals(report) == {"false_outlier": 4}
     assert "Ties" in report.findings[0].cause
 
-    dbaudit.outliers.outsource(letter, p=0.8, d=15, all_columns=True, job="job", output="out")
+    # Many decoys could make true outliers of all four rows.
+    dbaudit.outliers.outsource(letter, p=0.8, d=15, all_columns=True, tolerance=0.5, job="job", output="out")
     request, sent = opened("out")
     rows = Index(matrix_of(sent, request["columns"]), 14.99, request["min_far"]).outliers()
     report = report_of(dbaudit.verify, "job", sent.take(rows))

@@ -1,4 +1,4 @@
-"""Ctrl-C ends work that would run for days. Each case has its own process, so a failure cannot hang the run."""
+"""Ctrl-C ends work that would run for days. Endless work has its own process, so it cannot hang the run."""
 
 import signal
 import sqlite3
@@ -32,6 +32,13 @@ def press_in(module, name):
     original = getattr(module, name)
     setattr(module, name, lambda *args: press() or original(*args))
 """
+
+
+@pytest.fixture
+def usual_handler():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 def status_of(code, *arguments):
@@ -104,40 +111,30 @@ def test_ctrl_c_while_a_kernel_loads_leaves_no_lock_held():
     assert status_of(code) == (42, "")
 
 
-def test_no_kernel_starts_until_the_innermost_block_is_left():
-    con, before = duckdb.connect(), signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with dbaudit.interruptible(con):  # as the shell's, which lasts as long as its database is open
-            with dbaudit.interruptible(con):
-                with pytest.raises(KeyboardInterrupt):
-                    signal.raise_signal(signal.SIGINT)
-                with pytest.raises(KeyboardInterrupt):
-                    dbaudit.itemsets.mine(SALES, min_count=12)
-            assert len(dbaudit.itemsets.mine(SALES, min_count=12))
-    finally:
-        signal.signal(signal.SIGINT, before)
+def test_no_kernel_starts_until_the_innermost_block_is_left(usual_handler):
+    con = duckdb.connect()
+    with dbaudit.interruptible(con):  # as the shell's, which lasts as long as its database is open
+        with dbaudit.interruptible(con):
+            with pytest.raises(KeyboardInterrupt):
+                signal.raise_signal(signal.SIGINT)
+            with pytest.raises(KeyboardInterrupt):
+                dbaudit.itemsets.mine(SALES, min_count=12)
+        assert len(dbaudit.itemsets.mine(SALES, min_count=12))
 
 
-def test_ctrl_c_while_duckdb_calls_python_is_no_input_error():
+def test_ctrl_c_while_duckdb_calls_python_is_no_input_error(usual_handler):
     class Pressing:
         def __arrow_c_stream__(self, requested_schema=None):
             signal.raise_signal(signal.SIGINT)
 
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt), macros.stage(given=Pressing()) as stage:
-            stage.fetch("FROM given")
-    finally:
-        signal.signal(signal.SIGINT, before)
+    with pytest.raises(KeyboardInterrupt), macros.stage(given=Pressing()) as stage:
+        stage.fetch("FROM given")
 
 
-def test_a_handler_that_does_not_raise_stops_nothing():
+def test_a_handler_that_does_not_raise_stops_nothing(usual_handler):
     heard, con = [], duckdb.connect()
     con.create_function("press", lambda n: signal.raise_signal(signal.SIGINT) or n, ["INT"], "INT", side_effects=True)
-    before = signal.signal(signal.SIGINT, lambda *_: heard.append(True))
-    try:
-        with dbaudit.interruptible(con):
-            rows = con.execute("SELECT sum(press(1)) FROM range(5000)").fetchall()
-    finally:
-        signal.signal(signal.SIGINT, before)
+    signal.signal(signal.SIGINT, lambda *_: heard.append(True))
+    with dbaudit.interruptible(con):
+        rows = con.execute("SELECT sum(press(1)) FROM range(5000)").fetchall()
     assert (rows, bool(heard)) == ([(5000,)], True)

@@ -32,14 +32,11 @@ def with_items(lengths: pa.Array | np.ndarray, items: pa.Array | pa.ChunkedArray
     return pa.LargeListArray.from_arrays(np.append(0, np.cumsum(np.asarray(lengths), dtype=np.int64)), values)
 
 
-def only(lists: pa.Array, kept: pa.Array) -> pa.LargeListArray:
-    """With just the items that are `kept`."""
-    lengths = np.bincount(pc.list_parent_indices(lists).filter(kept).to_numpy(), minlength=len(lists))
-    return with_items(lengths, pc.list_flatten(lists).filter(kept))
-
-
 def without_blanks(lists: pa.Array) -> pa.LargeListArray:
-    return only(lists, pc.not_equal(pc.list_flatten(lists), ""))
+    items = pc.list_flatten(lists)
+    kept = pc.not_equal(items, "")
+    lengths = np.bincount(pc.list_parent_indices(lists).filter(kept).to_numpy(), minlength=len(lists))
+    return with_items(lengths, items.filter(kept))
 
 
 def typed(lists: pa.Array) -> pa.LargeListArray:

@@ -22,8 +22,8 @@ def _baskets(column: pa.Array) -> baskets.Baskets:
     items = pc.list_flatten(column)
     ends = pc.min_max(items).as_py()
     names = np.arange(ends["min"] or 0, (ends["max"] or 0) + 1, dtype=np.int32)
-    places = (items.fill_null(names[-1] + 1) if items.null_count else items).to_numpy() - names[0]
-    raw = sets.Sets(sets.starts_of(pc.list_value_length(column).to_numpy()), places)
+    raw = baskets.as_sets(column, items.fill_null(names[-1] + 1) if items.null_count else items)
+    raw.items[:] -= names[0]
     tidied, counts = sets.tidy(raw, np.append(names - names[0], np.int32(-1)), len(names), in_place=True)
     return baskets.Baskets(tidied, pa.array(names), counts)
 

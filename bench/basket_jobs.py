@@ -3,13 +3,13 @@
 from functools import cache
 
 from bench.harness import data_folder
-from dbaudit.itemsets import forms
+from dbaudit.itemsets import reading
 
 
 @cache
 def baskets(name):
     """A public file as an Arrow table with one list column."""
-    return forms.read(data_folder() / name, {"format": "baskets" if name.endswith(".csv") else None}).table
+    return reading.read(data_folder() / name, {"format": "baskets" if name.endswith(".csv") else None}).table
 
 
 def short(name):

@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypedDict, TypeVar, cast, get_args
 import duckdb
 
 from dbaudit import macros, threads, thresholds
-from dbaudit.errors import InputError, require_choice
+from dbaudit.errors import ArgumentError, InputError, require_choice
 from dbaudit.io.connections import interruptible
 
 Arguments = ParamSpec("Arguments")
@@ -37,7 +37,7 @@ def public(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     @wraps(function)
     def call(*args: Arguments.args, **options: Arguments.kwargs) -> Result:
         if unknown := options.keys() - known:  # or a misspelt `where` would select every row
-            raise TypeError(f"{function.__name__}() got an unexpected keyword argument {min(unknown)!r}")
+            raise ArgumentError(f"{function.__name__}() got an unexpected keyword argument {min(unknown)!r}")
         running: dict[str, Any] = {name: options.pop(name, None) for name in Running.__annotations__}
         most, con = running["threads"], cast(Any, options.get("con"))
         if most is None and isinstance(con, duckdb.DuckDBPyConnection):

@@ -19,6 +19,14 @@ class NoRows(InputError):
     """Nothing is left to work on, which is no fault in one part of a table."""
 
 
+class Misshapen(InputError):
+    """A text file is not plainly a table, though it may hold baskets in another layout."""
+
+
+class ArgumentError(InputError, TypeError):
+    """A Python function was called with an argument that it does not have, or without one that it needs."""
+
+
 class UnfinishedError(Error):
     """The input was fine but the work could not be done, as on a full disk or a locked ledger."""
 

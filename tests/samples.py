@@ -14,6 +14,7 @@ ROOT = Path(__file__).parent.parent
 READINGS = ROOT / "fixtures" / "readings.csv"
 PAYMENTS = ROOT / "fixtures" / "payments.csv"
 SALES = ROOT / "fixtures" / "sales.csv"
+FILES = ROOT / "tests" / "files"
 
 
 def table_of(points):

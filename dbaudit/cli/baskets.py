@@ -37,14 +37,24 @@ def _reading(
     ignore_items: Annotated[str | None, Option(metavar="A,B", help="Items to leave out, such as postage.")] = None,
     format: Annotated[
         str | None,
-        Option(metavar="baskets|fimi", help="A basket a line, with commas or with spaces (as in a .dat file)."),
+        Option(metavar="one-hot|categories|wide|baskets|fimi", help="The layout, where the source leaves it in doubt."),
+    ] = None,
+    exclude: Annotated[
+        str | None, Option(metavar="A,B", help="In a table with a row for each basket, columns that are not items.")
+    ] = None,
+    item_separator: Annotated[
+        str | None, Option(metavar="MARK", help="What stands between several items in one cell, or none.")
     ] = None,
     blank_lines: Annotated[
         str | None, Option(metavar="count|skip", help="Whether a blank line is an empty basket.")
     ] = None,
 ) -> o.Options:
     named = {"basket": o.names(basket), "item": item, "ignore_items": o.names(ignore_items)}
-    return selecting | named | {"format": format, "blank_lines": blank_lines}
+    return (
+        selecting
+        | named
+        | {"format": format, "exclude": o.names(exclude), "item_separator": item_separator, "blank_lines": blank_lines}
+    )
 
 
 def _claims(

@@ -16,6 +16,9 @@ Answer = Annotated[Path, Argument(metavar="ANSWER", help="The answer to audit: a
 JobName = Annotated[str, Argument(metavar="JOB", help="The job's name in the ledger.")]
 Table = Annotated[str | None, Option(help="The source's table, in a database file.")]
 AnswerTable = Annotated[str | None, Option(help="The answer's table, in a database file.")]
+AnswerLabel = Annotated[
+    str | None, Option(metavar="COLUMN", help="The answer's column that marks the outliers, if it labels every row.")
+]
 OutputTable = Annotated[str, Option(help="The table to write, if the output is a database.")]
 Page = Annotated[Path | None, Option("--report", help="Write a private report here: .html or .json.")]
 Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
@@ -57,8 +60,11 @@ def _selecting(
     decimal: Annotated[
         str | None, Option(metavar=".|,", help="A text file's decimal mark, where it is in doubt.")
     ] = None,
+    no_header: Annotated[
+        bool | None, Option("--no-header/--header", help="Whether a text file's first row is data or names.")
+    ] = None,
 ) -> Options:
-    return {"table": table, "query": query, "where": where, "decimal": decimal}
+    return dict(locals())
 
 
 Selecting = Annotated[Options, _selecting]

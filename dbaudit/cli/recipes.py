@@ -3,6 +3,7 @@
 import csv
 import difflib
 import io
+import logging
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
@@ -37,6 +38,7 @@ def _value(parameter: Any, value: Any) -> Any:
 def _settings(recipe: dict[str, Any], command: Any, path: list[str] | None) -> dict[str, Any]:
     """Those for the command at `path` below this one. Every key is checked, so that no typo passes unseen."""
     children, known = getattr(command, "commands", {}), _parameters(command)
+    is_for_hiding = path == ["rules", "hide"]
     own: dict[str, Any] = {}
     inner: dict[str, Any] = {}
     for key, value in recipe.items():
@@ -48,6 +50,11 @@ def _settings(recipe: dict[str, Any], command: Any, path: list[str] | None) -> d
         else:
             close = difflib.get_close_matches(name, [*known, *children], 1)
             raise InputError(f"{key!r} is not an option here" + "".join(f"; did you mean {word!r}?" for word in close))
+    if is_for_hiding and "keep" in own:  # Elsewhere it means "never leaves", and to `hide` it would mean "publish".
+        del own["keep"]
+        logging.getLogger("dbaudit").info(
+            "the recipe's top-level keep is not published; that needs it under [rules.hide]"
+        )
     for pair in _EITHER:
         own = {name: value for name, value in own.items() if name not in pair or not inner.keys() & pair}
     return {} if path is None else own | inner

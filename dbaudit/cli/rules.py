@@ -76,6 +76,8 @@ def hide(
     as_lists: Annotated[bool, Option("--as-lists", help="Write a list for each basket, which may be empty.")] = False,
     output_table: o.OutputTable = "result", report: o.Page = None,
     deletions: Annotated[Path | None, Option(help="Write the deletions, which reveal the secrets, to a table.")] = None,
+    max_length: Annotated[int | None, Option(help="The most items in a rule that is watched.")] = None,
+    limit: Annotated[int, Option(help="The most itemsets or rules to watch.")] = b.LIMIT,
     label: b.Label = None, threads: o.Threads = None, force: o.Force = False, json: o.Json = False,
 ) -> None:  # fmt: skip
     """Write a copy of the baskets in which the secrets are not minable at these thresholds."""
@@ -90,7 +92,8 @@ def hide(
     hidden = dbaudit.rules.hide(
         source, sensitive, min_confidence=min_confidence, protect=protect, also_where=also_where, method=method,
         margin=margin, seed=seed, steps=steps, keep=o.names(keep), as_lists=as_lists, output=output, force=force,
-        output_table=output_table, label=label, threads=threads, **threshold, **reading,
+        output_table=output_table, label=label, threads=threads, max_length=max_length, limit=limit,
+        **threshold, **reading,
     )  # fmt: skip
     if deletions:
         outputs.write(hidden.deletions, deletions, private=True)

@@ -1,7 +1,5 @@
 """Itemsets and rules as other miners save them: mlxtend, Spark, arules, SPMF, Borgelt's and other FIMI programs."""
 
-import csv
-import io
 import re
 from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
@@ -11,29 +9,37 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit.errors import InputError
-from dbaudit.io import columns, delimited, files, lists, sources, untrusted
+from dbaudit.io import columns, delimited, encodings, files, lists, marks, sources, texts, untrusted
 
 _ITEMS = ("items", "itemsets", "itemset")
 _ANTECEDENT = ("antecedent", "antecedents", "lhs")
 _CONSEQUENT = ("consequent", "consequents", "rhs")
-_FIGURE = ("count", "freq", "support")
 _HEADER = re.compile(rf"""(?im)(^|[,;\t|" ])({"|".join((*_ITEMS, *_ANTECEDENT, "rules"))})([,;\t|" ]|$)""")
 
-_FIGURES = (
-    r"(?:#SUP: *(?P<count>\d+)(?: *#CONF: *(?P<confidence>\S+))?(?: *#LIFT: *(?P<lift>\S+))?|\((?P<support>[^(),]+)\))"
+_SPMF_FIGURES = r"#SUP: *(?P<count>\d+)(?: *#CONF: *(?P<confidence>\S+))?(?: *#LIFT: *(?P<lift>\S+))?"
+_ITEMSET_LINE = rf"^(?P<items>.*?) *(?:{_SPMF_FIGURES}|\((?P<support>[^(),]+)\))$"
+_SPMF_RULE_LINE = rf"^(?P<antecedent>.*?) *==> *(?P<consequent>.*?) *(?:{_SPMF_FIGURES}|\((?P<support>[^(),]+)\))$"
+# The first figure is the support of the antecedent or that of the rule, by an option that the file does not show.
+_BORGELT_RULE_LINE = (
+    r"^(?P<consequent>.*?) *<- *(?P<antecedent>.*?) *\((?P<first_figure>[^(),]+), *(?P<confidence>[^(),]+)\)$"
 )
-_ITEMSET_LINE = rf"^(?P<items>.*?) *{_FIGURES}$"
-_SPMF_RULE_LINE = rf"^(?P<antecedent>.*?) *==> *(?P<consequent>.*?) *{_FIGURES}$"
+_ENDS_IN_FIGURES = re.compile(r".*(#SUP:|\([\d.e+-]+(, *[\d.e+-]+)?\)[ \t]*$)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Answer:
-    """`sides` is the items, or the antecedents and consequents. `unit` is known where the column's name tells it."""
+    """`sides` is the items, or the antecedents and consequents.
+
+    `figures` has any of count, support, confidence and lift, as numbers or as the text that they were written in.
+    `names` has the answer's own names for those, and `ignored` its other columns.
+    """
 
     sides: list[pa.Array | pa.ChunkedArray]
-    figures: dict[str, pa.ChunkedArray]  # any of figure, confidence and lift
-    unit: str | None
-    words: bool = False  # items were told apart by spaces alone
+    figures: dict[str, pa.ChunkedArray]
+    names: list[str]
+    ignored: list[str]
+    words: bool = False  # whether items were told apart by spaces alone
+    unit: str | None = None  # that of the support, if the user said
 
     @property
     def size(self) -> int:
@@ -43,8 +49,8 @@ class Answer:
         """With each item that is in `old` replaced by its partner in `new`, all as text."""
         sides = []
         for side in self.sides:
-            items = pc.list_flatten(side).cast(pa.string())
-            names = new.cast(pa.string()).take(pc.index_in(items, old.cast(pa.string())))
+            items = texts.of(pc.list_flatten(side))
+            names = texts.of(new).take(pc.index_in(items, texts.of(old)))
             sides.append(lists.with_items(pc.list_value_length(side), pc.coalesce(names, items)))
         return replace(self, sides=sides, words=False)
 
@@ -52,28 +58,20 @@ class Answer:
 def _from_lines(content: str, rules: bool) -> pa.Table:
     """A result a line, with the figures behind the items."""
     lines = pc.utf8_trim_whitespace(lists.lines_of(content))
-    lines = lines.filter(pc.not_equal(lines, ""))
-    fields = pc.extract_regex(lines, _SPMF_RULE_LINE if rules else _ITEMSET_LINE)
+    lines = lines.filter(pc.invert(pc.match_substring_regex(lines, r"^($|[#%] |@ITEM=|@CONVERTED_FROM)")))
+    pattern = _ITEMSET_LINE if not rules else _SPMF_RULE_LINE if "==>" in content else _BORGELT_RULE_LINE
+    fields = pc.extract_regex(lines, pattern)
     if fields.null_count:
         line = lines[pc.index(pc.is_null(fields), True).as_py()].as_py()
-        shape = "1 2 ==> 3 #SUP: 9 #CONF: 0.5" if rules else "1 2 (9), or 1 2 #SUP: 9"
+        shape = "1 2 ==> 3 #SUP: 9 #CONF: 0.5, or 3 <- 1 2 (9, 50)" if rules else "1 2 (9), or 1 2 #SUP: 9"
         raise InputError(f"there is no header that names the items, and the line {line[:60]!r} is not like {shape}")
     found = {}
     for field, values in zip(fields.type, fields.flatten(), strict=True):
         if field.name in ("items", "antecedent", "consequent"):
             found[field.name] = lists.split_words(values)
         elif pc.any(given := pc.not_equal(values, "")).as_py():
-            found[field.name] = pc.if_else(given, values, None).cast(pa.float64())
-    return pa.table(found, metadata={"words": ""})
-
-
-def _from_r_table(content: str) -> pa.Table:
-    """R's write.table: spaces between fields, and row names that have no header."""
-    names, *rows = (row for row in csv.reader(io.StringIO(content), delimiter=" ", escapechar="\\") if row)
-    if any(len(row) - len(names) not in (0, 1) for row in rows):
-        raise InputError("the rows do not all have as many fields as the header")
-    cells = {name: pa.array([row[at - len(names)] for row in rows], pa.string()) for at, name in enumerate(names)}
-    return pa.table(cells, metadata={delimited.SEPARATOR: ","})
+            found[field.name] = pc.if_else(given, values, None)
+    return pa.table(found, metadata={marks.WORDS: "", marks.SEPARATOR: ","})
 
 
 def _from_text(path: Path, rules: bool) -> pa.Table:
@@ -81,16 +79,17 @@ def _from_text(path: Path, rules: bool) -> pa.Table:
     for part in files.parts(path):
         with files.reading(part):
             content = files.text(part)
-            if re.match(r'"\w+"( "\w+")+\n', content):
-                tables.append(_from_r_table(content))
-            elif _HEADER.search(content[:2000]) and not re.match(r".*(#SUP:|\([\d.]+\)$)", content, re.MULTILINE):
+            if _ENDS_IN_FIGURES.match(content.lstrip()):
+                tables.append(_from_lines(content, rules))
+            elif _HEADER.search(content[:2000]):
                 tables.append(delimited.parse(content, [*_ITEMS, *_ANTECEDENT, "rules"]))
+            elif re.match(r'"?\[', content):  # Spark writes no header unless it is asked to.
+                tables.append(delimited.parse(content, no_header=True))
             else:
                 tables.append(_from_lines(content, rules))
     with files.reading(path):
-        return pa.concat_tables(
-            [table for table in tables if table.num_rows] or tables[:1], promote_options="permissive"
-        )
+        filled = [table for table in tables if table.num_rows] or tables[:1]
+        return pa.concat_tables(filled, promote_options="permissive")
 
 
 def read(
@@ -107,26 +106,43 @@ def read(
         given = untrusted.confined(_from_text, path, (rules,), room)
     else:
         given = untrusted.read(source, table, con, ["antecedent", "consequent"] if rules else ["items"], room)
+    if marks.get(given, marks.NO_HEADER):
+        by_place = ["antecedent", "consequent"] if rules else ["items", "support"]
+        renamed = given.rename_columns([*by_place, *given.column_names[2:]][: given.num_columns])
+        given = renamed.replace_schema_metadata(given.schema.metadata)
 
     if rules and not columns.find(given, *_ANTECEDENT) and (joined := columns.find(given, "rules")):
         halves = pc.extract_regex(columns.plain(given[joined]), r"(?s)^(?P<lhs>\{.*\}) => (?P<rhs>\{.*\})$")
-        cells = [pc.struct_field(halves, side) for side in ("lhs", "rhs")]
+        listing, cells = [joined], [pc.struct_field(halves, side) for side in ("lhs", "rhs")]
+    elif rules and not len(given) and not columns.find(given, *_CONSEQUENT):  # such as the JSON text []
+        listing, cells = given.column_names, [pa.chunked_array([], pa.string())] * 2
     else:
         wanted = [_ANTECEDENT, _CONSEQUENT] if rules else [_ITEMS]
-        cells = [
-            given[columns.require(given, columns.find(given, *names) or names[0], " in the answer")] for names in wanted
-        ]
+        listing = [columns.require(given, columns.find(given, *each) or each[0], " in the answer") for each in wanted]
+        cells = [given[name] for name in listing]
     sides = [_as_lists(columns.plain(column), known) for column in cells]
 
-    names = {"figure": columns.find(given, *_FIGURE)}
-    names |= {name: columns.find(given, name) for name in ("confidence", "lift") if rules}
-    present = {role: name for role, name in names.items() if name}
-    try:
-        numbers = [column.cast(pa.float64(), safe=False) for column in columns.numbers(given, list(present.values()))]
-    except pa.ArrowException as error:
-        raise InputError(f"the answer's {', '.join(present.values())} must be numbers") from error
-    unit = "count" if (names["figure"] or "").strip().lower() in ("count", "freq") else None
-    return Answer(sides, dict(zip(present, numbers, strict=True)), unit, b"words" in (given.schema.metadata or {}))
+    figures = _figures(given, rules)
+    names = [name for name, _ in figures.values()]
+    ignored = [name for name in given.column_names if name not in (*listing, *names, *columns.index_names(given))]
+    by_role = {role: column for role, (_, column) in figures.items()}
+    return Answer(sides, by_role, names, ignored, marks.get(given, marks.WORDS) is not None)
+
+
+def _figures(given: pa.Table, rules: bool) -> dict[str, tuple[str, pa.ChunkedArray]]:
+    """The name and the values of each kind of figure. A column that is all NULL gives none."""
+    found = {}
+    roles = {"count": ("count", "freq"), "support": ("support",), "confidence": ("confidence",), "lift": ("lift",)}
+    names = {role: name for role in list(roles)[: 4 if rules else 2] if (name := columns.find(given, *roles[role]))}
+    numbers = columns.numbers(given, list(names.values()), as_written=True)
+    for (role, name), column in zip(names.items(), numbers, strict=True):
+        try:
+            column.cast(pa.float64(), safe=False)
+        except pa.ArrowException as error:
+            raise InputError(f"the answer's column {name!r} must be numbers") from error
+        if column.null_count < len(column) or not len(column):
+            found[role] = name, column
+    return found
 
 
 def _as_lists(column: pa.ChunkedArray, known: Callable[[], Container[str]]) -> pa.Array | pa.ChunkedArray:
@@ -134,6 +150,6 @@ def _as_lists(column: pa.ChunkedArray, known: Callable[[], Container[str]]) -> p
         return lists.parse_cells(column, known())
     if not len(column):
         return pa.array([], pa.list_(pa.string()))
-    if not lists.is_list(column.type) or column.null_count or pa.types.is_nested(column.type.value_type):
+    if not encodings.is_list(column.type) or column.null_count or pa.types.is_nested(column.type.value_type):
         raise InputError(f"the answer's items must be a plain list in every row, and they are {column.type} or NULL")
     return column

@@ -1,31 +1,29 @@
 """Finding a table's columns by name, and giving those read from text their types."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit.errors import InputError, require_choice
+from dbaudit.io import marks
 from dbaudit.io.databases import MIXED
-from dbaudit.io.delimited import SEPARATOR
+from dbaudit.io.encodings import plain as plain
+from dbaudit.io.headers import GAPS
 
 _WHOLE = r"(0|-?[1-9]\d{0,17})"
 _SPECIAL = r"(?i:nan|[+-]?inf(inity)?)"
 _INTEGER = r"^-?\d{1,18}$"
-_GAPS = [
-    "",
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "NULL",
-    "null",
-    "None",
-    "<NA>",
-    "\\N",
-]  # as R, Excel, SQL and pandas write NULL
 _GROUPING = " '\u00a0\u202f"
+
+
+class NotNumbers(InputError):
+    """A column holds no number at all."""
+
+    def __init__(self, message: str, column: str = "") -> None:
+        super().__init__(message)
+        self.column = column
 
 
 def find(table: pa.Table, *names: str) -> str | None:
@@ -43,7 +41,9 @@ def find(table: pa.Table, *names: str) -> str | None:
 
 def listed(names: Sequence[str] | str | None) -> list[str]:
     """An option that takes one name or several."""
-    return [] if names is None else [names] if isinstance(names, str) else list(names)
+    if names is None:
+        return []
+    return list(map(str, names)) if isinstance(names, Iterable) and not isinstance(names, str) else [str(names)]
 
 
 def require(table: pa.Table, name: str, advice: str = "", *, used: bool = True) -> str:
@@ -53,7 +53,14 @@ def require(table: pa.Table, name: str, advice: str = "", *, used: bool = True) 
         return found
     close = difflib.get_close_matches(name, table.column_names, 1)
     hint = f"did you mean {close[0]!r}?" if close else f"the columns are {', '.join(table.column_names[:20])}"
+    if marks.get(table, marks.NO_HEADER):
+        hint = f"the table has no header, so its columns are {', '.join(table.column_names[:20])}"
     raise InputError(f"there is no column {name!r}{advice}; {hint}")
+
+
+def index_names(table: pa.Table) -> list[str]:
+    """The columns that were the index of a pandas frame. They name its rows, and are not part of its data."""
+    return [name for name in (table.schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)]
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -71,14 +78,7 @@ def holds_numbers(table: pa.Table, name: str) -> bool:
 
 
 def untyped(table: pa.Table) -> bool:
-    return SEPARATOR in (table.schema.metadata or {})
-
-
-def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A column without dictionary or view encoding."""
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
+    return marks.get(table, marks.SEPARATOR) is not None
 
 
 def replaced(table: pa.Table, name: str, column: pa.Array | pa.ChunkedArray) -> pa.Table:
@@ -111,6 +111,20 @@ def labels(table: pa.Table, name: str) -> pa.ChunkedArray:
     return as_labels(pc.utf8_trim_whitespace(table[name])) if untyped(table) else plain(table[name])
 
 
+def has_missing_numbers(column: pa.ChunkedArray) -> bool:
+    """Whether text is whole numbers but for cells such as NA. Among words, NA may be one more word."""
+    head = with_missing_labels(column[:2000]).drop_null()
+    return bool(len(head)) and _all_match(head, f"^{_WHOLE}$")
+
+
+def with_missing_labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Basket ids or items from text, with NULL for NA and its kin. Among codes of two letters, NA is Namibia."""
+    gaps = pc.is_in(pc.utf8_trim_whitespace(column), pa.array([*GAPS, "nan", "NaN"]))
+    if not pc.any(gaps).as_py() or _all_match(column, "^[A-Z]{2}$"):
+        return column
+    return pc.if_else(gaps, None, column)
+
+
 def _pattern(point: str) -> str:
     group = f"[{',' if point == '.' else '.'}{_GROUPING}]"
     digits = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
@@ -130,6 +144,8 @@ def _decimal_mark(texts: dict[str, pa.ChunkedArray], separator: str, given: str 
             return "."
     if len(misfits) == len(given or ".,"):
         row, _, name, value = max(misfits.values(), key=lambda misfit: (misfit[1], misfit[0]))
+        if not pc.any(pc.match_substring_regex(texts[name], r"^\W*\d")).as_py():
+            raise NotNumbers(f"column {name!r} is text, such as {value[:40]!r} in row {row + 1}", name)
         raise InputError(
             f"column {name!r} has {value[:40]!r} in row {row + 1}, which is not a number written like the others"
         )
@@ -157,7 +173,7 @@ def _first_with(texts: dict[str, pa.ChunkedArray], mark: str) -> tuple[str, str]
 def with_gaps(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Text that stands for numbers or times, trimmed, and NULL where it says that one is missing."""
     column = pc.utf8_trim_whitespace(column)
-    gaps = pc.is_in(column, pa.array(_GAPS))
+    gaps = pc.is_in(column, pa.array(GAPS))
     return pc.if_else(gaps, None, column) if pc.any(gaps).as_py() else column
 
 
@@ -170,8 +186,13 @@ def looks_numeric(column: pa.ChunkedArray) -> bool:
     return any(_all_match(distinct, pattern) for pattern in (_pattern("."), _pattern(","), "(?i)^(true|false)$"))
 
 
-def numbers(table: pa.Table, names: Sequence[str], decimal: str | None = None) -> list[pa.ChunkedArray]:
-    """Columns that are meant to be numbers. Those from text become int64, float64 or boolean."""
+def numbers(
+    table: pa.Table, names: Sequence[str], decimal: str | None = None, *, as_written: bool = False
+) -> list[pa.ChunkedArray]:
+    """Columns that are meant to be numbers. Those from text become int64, float64 or boolean.
+
+    With `as_written`, fractions stay text with a decimal point, so that their digits can be counted.
+    """
     require_choice("--decimal", decimal or ".", (".", ","))
     if not untyped(table):
         return [plain(table[name]) for name in names]
@@ -184,8 +205,8 @@ def numbers(table: pa.Table, names: Sequence[str], decimal: str | None = None) -
             done[name] = column.cast(pa.bool_())
         else:
             texts[name] = pc.replace_substring(column, "\u2212", "-")
-    point = _decimal_mark(texts, table.schema.metadata[SEPARATOR].decode(), decimal)
+    point = _decimal_mark(texts, str(marks.get(table, marks.SEPARATOR)), decimal)
     for name, column in texts.items():
         bare = pc.replace_substring_regex(column, f"[{',' if point == '.' else '.'}{_GROUPING}]", "")
-        done[name] = pc.replace_substring(bare, ",", ".").cast(pa.float64())
+        done[name] = pc.replace_substring(bare, ",", ".").cast(pa.string() if as_written else pa.float64())
     return [done[name] for name in names]

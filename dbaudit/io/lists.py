@@ -1,11 +1,10 @@
 """Lists of items written as text: a basket a line, or a list in a cell as each tool prints it."""
 
 import ast
-import csv
-import io
 import json
 import re
 from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,18 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit.errors import InputError
-from dbaudit.io import columns, files
+from dbaudit.io import columns, dialects, files
 from dbaudit.io.delimited import unescaped
 
 _WRAPPED = re.compile(r"(?:frozenset|set|array|WrappedArray|ArraySeq|List)\((.*?)(?:, dtype=[^()]{0,40})?\)", re.DOTALL)
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ELEMENT = re.compile(rf"\s*(?:np\.\w+\(({_QUOTED}|[^()]*)\)|({_QUOTED})(?=[\s,]|$)|([^,]+))\s*,?", re.DOTALL)
 _BRACKETS = {"[]", "{}", "()"}
-
-
-def is_list(kind: pa.DataType) -> bool:
-    tests = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list, pa.types.is_list_view)
-    return any(test(kind) for test in tests)
 
 
 def with_items(lengths: pa.Array | np.ndarray, items: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
@@ -65,26 +59,17 @@ def read_fimi(path: Path) -> pa.Table:
     return pa.table({"items": typed(split_words(lines))})
 
 
-def separator_of(content: str) -> str:
-    """Lines differ in length, so the separator is simply the commonest one outside quotes."""
-    return max(",;\t", key=re.sub(r'"[^"]*"', "", content[: 1 << 20]).count)
-
-
-def split_fields(content: str) -> pa.LargeListArray:
-    """One basket a line, as CSV with no header."""
-    try:
-        rows = list(
-            csv.reader(
-                io.StringIO(re.sub(r"\n\s*\Z", "", content)),
-                delimiter=separator_of(content),
-                skipinitialspace=True,
-                strict=True,
-            )
-        )
-    except csv.Error as error:
-        raise InputError(f"a line is not valid CSV ({error}); look for an unbalanced quote") from error
+def split_fields(content: str, separator: str) -> pa.LargeListArray:
+    """One list a line, quoted as in CSV."""
+    rows = list(dialects.split(re.sub(r"\n\s*\Z", "", content), separator, strict=True))
     items = unescaped(pa.array([item for row in rows for item in row], pa.string()))
     return without_blanks(with_items(np.array([len(row) for row in rows], np.int64), items))
+
+
+def split_cells(cells: pa.ChunkedArray, separator: str) -> pa.LargeListArray:
+    """The items between the separators of each cell, without the spaces around them."""
+    pieces = pc.split_pattern(cells.cast(pa.large_string()).fill_null("").combine_chunks(), separator)
+    return without_blanks(with_items(pc.list_value_length(pieces), pc.utf8_trim_whitespace(pc.list_flatten(pieces))))
 
 
 def _unquoted(text: str) -> str:
@@ -118,6 +103,10 @@ def _rejoined(pieces: list[str], known: Container[str]) -> list[str]:
 
 def _cell(text: str, known: Container[str]) -> list[str]:
     body = text.strip()
+    if body.startswith("["):
+        with suppress(ValueError, RecursionError):
+            if all(isinstance(item, str) for item in json.loads(body)):
+                return list(json.loads(body))
     if body in known:
         return [body]
     if wrapped := _WRAPPED.fullmatch(body):

@@ -15,7 +15,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from dbaudit.errors import InputError, UnfinishedError
-from dbaudit.io import columns, files
+from dbaudit.io import columns, files, texts
 from dbaudit.io.delimited import escaped
 
 FORMATS = (".parquet", ".csv", ".tsv", ".json", ".jsonl")
@@ -86,8 +86,13 @@ def aside(path: Path, *, replace: bool = False, private: bool = False) -> Iterat
         _flush(path.absolute().parent)
 
 
+def _for_python(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return texts.of(column) if texts.needs_duckdb(column.type) else column
+
+
 def records(table: pa.Table) -> list[dict[str, Any]]:
     """Rows for JSON, which has no infinity."""
+    table = pa.table(list(map(_for_python, table.columns)), names=table.column_names)
     return [
         {name: None if isinstance(value, float) and not math.isfinite(value) else value for name, value in row.items()}
         for row in table.to_pylist()
@@ -95,12 +100,15 @@ def records(table: pa.Table) -> list[dict[str, Any]]:
 
 
 def as_json(column: pa.ChunkedArray) -> pa.Array:
-    return pa.array([json.dumps(value, ensure_ascii=False, default=str) for value in column.to_pylist()], pa.string())
+    values = _for_python(column).to_pylist()
+    return pa.array([json.dumps(value, ensure_ascii=False, default=str) for value in values], pa.string())
 
 
 def _as_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_nested(column.type):
         return as_json(column)
+    if texts.needs_duckdb(column.type) and not pa.types.is_timestamp(column.type):
+        return escaped(texts.of(column))
     if pa.types.is_float32(column.type):  # its shortest text would be read back as another float64
         return column.cast(pa.float64())
     if columns.is_text(column.type):

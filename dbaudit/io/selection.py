@@ -16,7 +16,7 @@ from dbaudit import macros
 from dbaudit.arrays import Bools, Ints
 from dbaudit.calls import Running
 from dbaudit.errors import InputError, NoRows
-from dbaudit.io import columns, connections, databases, files, sources
+from dbaudit.io import columns, connections, databases, encodings, files, marks, sources, zones
 
 Names = Sequence[str] | str
 
@@ -36,6 +36,7 @@ class Selecting(Running, total=False):
     query: str | None  # a SELECT, in the database or over the one table `source`
     where: str | None  # a condition on the rows, after any query
     decimal: str | None  # a text file's decimal mark
+    no_header: bool | None  # whether a text file's first row is data; by default its look decides
 
 
 @dataclass(frozen=True)
@@ -62,28 +63,33 @@ class Selection:
     query: str | None = None
     where: str | None = None
     decimal: str | None = None
+    no_header: bool | None = None
 
     @classmethod
     def of(cls, labels: Sequence[str], options: Mapping[str, Any]) -> "Selection":
-        return cls(labels, *(options.get(name) for name in ("table", "con", "query", "where", "decimal")))
+        return cls(labels, *(options.get(name) for name in ("table", "con", "query", "where", "decimal", "no_header")))
 
-    def read(
+    def load(
         self,
         source: sources.Source,
         expect: Sequence[str],
         needed: Sequence[str] | None,
         expressions: Sequence[str] = (),
-    ) -> Rows:
-        """If all the columns `needed` are there, those that neither they nor an expression name may be skipped."""
+    ) -> pa.Table:
+        """The source, or the result of the query, before `where`.
+
+        If all the columns `needed` are there, those that neither they nor an expression name may be skipped.
+        """
         path = sources.path_of(source, self.con)
         if self.query and source is None and self.con is not None:
-            return self._filtered(databases.select(self.con, self.query))
+            return zones.marked(encodings.workable(databases.select(self.con, self.query)), source, self.con)
         if self.query and path and not self.table and connections.engine_of(files.parts(path)[0]):
             with connections.connected(path, read_only=True) as con:
-                return self._filtered(databases.select(con, self.query))
+                return zones.marked(encodings.workable(databases.select(con, self.query)), source, self.con)
 
         pick = partial(self.pick, needed=needed, expressions=expressions)
-        return self.narrow(sources.read(source, self.table, self.con, () if self.query else expect, pick))
+        table = sources.read(source, self.table, self.con, () if self.query else expect, pick, self.no_header)
+        return self.queried(zones.marked(table, source, self.con) if self.query or self.where or expressions else table)
 
     def pick(self, names: list[str], needed: Sequence[str] | None, expressions: Sequence[str]) -> list[str]:
         """Of a source's columns, those to read."""
@@ -94,13 +100,14 @@ class Selection:
         used = named(names, [self.where or "", *expressions])
         return [name for name in names if name.strip().lower() in wanted or name in used] or names
 
-    def narrow(self, table: pa.Table) -> Rows:
-        if self.query:
-            with macros.stage(source=self.typed(table, [self.query])) as stage:
-                table = databases.select(stage.con, self.query)
-        return self._filtered(table)
+    def queried(self, table: pa.Table) -> pa.Table:
+        if not self.query:
+            return table
+        with macros.stage(source=self.typed(table, [self.query])) as stage:
+            zones.apply(stage, table)
+            return marks.put(databases.select(stage.con, self.query), marks.ZONE, marks.get(table, marks.ZONE))
 
-    def _filtered(self, table: pa.Table) -> Rows:
+    def filtered(self, table: pa.Table) -> Rows:
         if not self.where:
             return Rows(table)
         rows = Rows(table).only(self.holds(table, self.where, "--where"))
@@ -118,6 +125,7 @@ class Selection:
         """DuckDB expressions, for each row. Windows and subqueries over `source` are allowed."""
         numbered = self.typed(table, expressions).append_column(_LINE, [np.arange(table.num_rows)])
         with macros.stage(source=numbered) as stage, _explained(numbered), macros.translated(option):
+            zones.apply(stage, table)
             parsed = [duckdb.SQLExpression(text).alias(f"dbaudit {at}") for at, text in enumerate(expressions)]
             values = (
                 stage.con.view("source").select(duckdb.SQLExpression(macros.quote(_LINE)), *parsed).to_arrow_table()
@@ -140,7 +148,8 @@ class Selection:
         typed = dict(zip(numeric, columns.numbers(table, numeric, self.decimal), strict=True))
         for name in set(names) - set(numeric):
             typed[name] = _as_times(columns.labels(table, name) if name in labels else table[name])
-        return pa.table({name: typed[name] for name in names}) if names else table.select([])
+        found = pa.table({name: typed[name] for name in names}) if names else table.select([])
+        return marks.put(found.replace_schema_metadata(), marks.ZONE, marks.get(table, marks.ZONE))
 
 
 @contextmanager

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from dbaudit import macros
 from dbaudit.errors import InputError
-from dbaudit.io import databases, files
+from dbaudit.io import databases, encodings, files, objects
 from dbaudit.io.connections import Connection as Connection
 
-Source = Any  # a path, a table name with con=, an Arrow table, a pandas or polars frame, or a DuckDB relation
+Source = Any  # a path, a table's name with con=, a DuckDB relation, or whatever `objects.as_table` takes
 
 
 def path_of(source: Source, con: Connection | None) -> Path | None:
@@ -23,37 +23,39 @@ def path_of(source: Source, con: Connection | None) -> Path | None:
     return Path(source) if isinstance(source, str | os.PathLike) else None
 
 
+def is_spark_frame(source: Source) -> bool:
+    return type(source).__module__.startswith("pyspark.")
+
+
 def read(
     source: Source,
     table: str | None = None,
     con: Connection | None = None,
     expect: Sequence[str] = (),
     pick: databases.Pick = list,
+    no_header: bool | None = None,
 ) -> pa.Table:
-    """`table` picks a table in a database file. `expect` names columns that help find a text file's header.
+    """`table` picks a table in a database file or a workbook. `expect` names columns that help to find a text file's
+    header; if `items` is among them, a list of lists is taken as baskets.
 
     Where a format can skip columns, `pick` is given all their names and returns those to read.
     """
-    if isinstance(source, pa.Table):
-        return source
     if path := path_of(source, con):
-        return files.read(path, table, expect, pick)
-    if isinstance(source, str) and con is not None:
-        return databases.read_table(con, source, pick)
+        found = files.read(path, table, expect, pick, no_header)
+    elif isinstance(source, str) and con is not None:
+        found = databases.read_table(con, source, pick)
+    else:
+        found = source if isinstance(source, pa.Table) else _from_memory(source, "items" in expect)
+    return encodings.workable(found)
+
+
+def _from_memory(source: Source, as_lists: bool) -> pa.Table:
     try:
-        if type(source).__module__.startswith("pyspark."):
+        if is_spark_frame(source):
             return source.toArrow()
         if isinstance(source, duckdb.DuckDBPyRelation):
             with macros.translated():
                 return source.to_arrow_table()
-        return pa.table(_with_lists(source))
-    except (TypeError, ValueError, pa.ArrowException) as error:
+        return objects.as_table(source, as_lists)
+    except (TypeError, ValueError, OverflowError, pa.ArrowException) as error:
         raise InputError(f"cannot read this {type(source).__name__} as a table: {error}") from error
-
-
-def _with_lists(frame: Source) -> Source:
-    """mlxtend's frames hold frozensets, which Arrow cannot take."""
-    if not type(frame).__module__.startswith(("pandas", "mlxtend")) or not len(frame):
-        return frame
-    frozen = [name for name in frame.columns if isinstance(frame[name].iloc[0], frozenset)]
-    return frame.assign(**{name: frame[name].map(list) for name in frozen})

@@ -12,6 +12,9 @@ from dbaudit.ledger import folders
 
 def answer(request: dict[str, Any], sent: Source) -> pa.Table:
     """Every frequent itemset, with its count."""
-    goal, data = Goal(min_count=folders.whole_number(request, "min_count")), baskets.read(sent, {"item": "items"})
+    goal, data = (
+        Goal(min_count=folders.whole_number(request, "min_count"), is_a_job=True),
+        baskets.read(sent, {"item": "items"}),
+    )
     folders.require_rows(request, data.size)
     return mining.as_table(goal.search(data), data).select(["items", "count"])

@@ -11,7 +11,7 @@ from dbaudit import calls, macros, threads
 from dbaudit.arrays import Bools, Int32s, Ints
 from dbaudit.errors import InputError
 from dbaudit.io import sources
-from dbaudit.itemsets import forms, labels
+from dbaudit.itemsets import forms, labels, reading, spellings
 from dbaudit.itemsets.coding import encoded
 from dbaudit.itemsets.forms import Form
 from dbaudit.itemsets.kernels import miner, sets, supports
@@ -84,7 +84,7 @@ class Baskets:
 
 def _codes(items: pa.Array, names: pa.Array) -> Int32s:
     """The code of each item or -1, and one more -1."""
-    return np.append(pc.index_in(items, names).fill_null(-1), -1).astype(np.int32)
+    return np.append(spellings.codes_of(items, names), np.int32(-1))
 
 
 def picks(size: int, every: int) -> Ints:
@@ -124,7 +124,7 @@ def encode(form: Form, names: pa.Array | None = None, kept: Bools | None = None)
     if len(places) > _MOST_ENTRIES:
         raise InputError(f"the source has {len(places):,} items in all, and the limit is {_MOST_ENTRIES:,}")
     if names is None:
-        names = distinct.filter(~forms.is_ignored(distinct, form.ignored)).sort()
+        names = spellings.names_of(distinct, form.ignored)
     if kept is not None:
         places[~kept] = len(distinct)
     raw = sets.grouped(form.owners, places, 0) if form.kind == "long" else Sets(sets.starts_of(form.lengths()), places)
@@ -136,10 +136,10 @@ def of_lists(column: pa.Array | pa.ChunkedArray, names: pa.Array | None = None) 
     return encode(Form("lists", pa.table({"items": column}), "items"), names)
 
 
-def read(source: sources.Source, reading: forms.Reading) -> Counted:
+def read(source: sources.Source, options: forms.Reading) -> Counted:
     on_spark = calls.on_spark(source)
-    data: Counted = calls.spark("baskets").read(source, reading) if on_spark else encode(forms.read(source, reading))
-    forms.mention_lookalikes(data.names)
+    data: Counted = calls.spark("baskets").read(source, options) if on_spark else encode(reading.read(source, options))
+    spellings.mention_lookalikes(data.names)
     return data
 
 

@@ -1,5 +1,6 @@
 """What is to be mined, checked once and turned into whole numbers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -22,6 +23,7 @@ class Goal:
     kind: str = "all"
     max_length: int | None = None
     limit: int = LIMIT
+    is_a_job: bool = False  # A job has no --limit or --max-length to advise.
 
     def __post_init__(self) -> None:
         if (self.min_support is None) == (self.min_count is None):
@@ -52,6 +54,10 @@ class Goal:
         return found
 
     def refusal(self, condensable: bool = False) -> InputError:
+        if self.is_a_job:
+            return InputError(
+                f"the job's answer would pass the limit of {self.limit:,} itemsets; it needs a higher threshold"
+            )
         other = {"all": ", or use --kind closed or maximal", "closed": ", or use --kind maximal"}
         return InputError(
             f"the result would pass the limit of {self.limit:,} itemsets (--limit); raise --min-support or "
@@ -59,10 +65,17 @@ class Goal:
         )
 
 
-def rules_of(lattice: Lattice, confidence: Fraction, single: bool = False, limit: int = LIMIT) -> Rules:
+def rules_of(
+    lattice: Lattice,
+    confidence: Fraction,
+    single: bool = False,
+    limit: int = LIMIT,
+    remedies: Sequence[str] = ("--single-consequent", "--max-length"),
+) -> Rules:
+    """`remedies` are the options, of the command at hand, that would make too large a result smaller."""
     if (rules := split(lattice, confidence, single, limit)) is None:
         raise InputError(
             f"the result would pass the limit of {limit:,} rules (--limit); raise --min-confidence or --min-support, "
-            "or use --single-consequent or --max-length"
+            f"or use {' or '.join(remedies)}"
         )
     return rules

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from dbaudit import calls, macros
 from dbaudit.io.sources import Source
-from dbaudit.itemsets import baskets, forms
+from dbaudit.itemsets import baskets, forms, reading
 from dbaudit.itemsets.goals import Goal
 
 _SUPPORTS = (0.9, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001, 0.0005, 0.0002, 0.0001)
@@ -19,10 +19,10 @@ SIZE = pa.struct({"min_support": pa.float64(), "min_count": pa.int64(), "itemset
 
 
 @calls.public
-def profile(source: Source, **reading: Unpack[forms.Reading]) -> dict[str, Any]:
+def profile(source: Source, **options: Unpack[forms.Reading]) -> dict[str, Any]:
     """Statistics of the baskets and items, their oddities, and under `sizes` the itemsets to expect by threshold."""
     calls.require_embedded(source, "profile")
-    form = forms.read(source, reading)
+    form = reading.read(source, options)
     data, ids = baskets.encode(form), form.ids()
     entries = np.bincount(form.owners[forms.heeded(form, data.names)], minlength=data.size)
     basket = ids[0] if ids.num_columns == 1 else ids.to_struct_array()

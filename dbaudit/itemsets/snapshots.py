@@ -10,7 +10,7 @@ import pyarrow as pa
 from dbaudit import calls, macros
 from dbaudit.arrays import Ints
 from dbaudit.io import files, outputs, sources
-from dbaudit.itemsets import baskets, forms
+from dbaudit.itemsets import baskets, reading
 from dbaudit.itemsets.baskets import Baskets, Counted
 from dbaudit.itemsets.kernels import sets
 from dbaudit.itemsets.kernels.sets import Sets
@@ -123,7 +123,7 @@ def restore(job: Job, tables: dict[str, pa.Table], source: sources.Source, con: 
     job.require_held(rows.num_rows + job.spec["baskets"] * job.rereads)
     if not job.rereads:
         return InMemory(items, rows)
-    data = baskets.encode(forms.read(*job.origin(source, con)))
+    data = baskets.encode(reading.read(*job.origin(source, con)))
     job.require_unchanged(data.digest())
     held = _in_memory(job, items, data, rows)
     job.require_unchanged(digest(held.rows), "sent_digest")

@@ -18,7 +18,7 @@ def verify(
 ) -> Report:
     """The result comes from the owner's own counts, so it is exact whatever the answer says."""
     sent, fakes = snapshot.counted()
-    goal = Goal(min_count=job.spec["min_count"])
+    goal = Goal(min_count=job.spec["min_count"], is_a_job=True)
     given = judging.read_answer(sent, *answer, False, lambda: goal.size(sent), support_as)
     case = judging.Case(sent, goal, given, job.name)
     findings, found = judging.judge_itemsets(case)

@@ -1,6 +1,7 @@
 """Which of a source's columns identify a row, which are mined, and which are only carried into the result."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from dbaudit.errors import InputError, NoRows
 from dbaudit.io import columns as io_columns
-from dbaudit.io import selection, sources
+from dbaudit.io import marks, selection, sources
 from dbaudit.io.selection import Names, Rows, Selection
 
 Features = Mapping[str, str] | Names  # names and their expressions, or texts such as "hour=hour(paid_at)"
@@ -68,15 +69,20 @@ class Wishes:
     def needed(self) -> list[str] | None:
         return None if self.columns is None else [*self.ids, *self.stored, *self.keep, *self.exclude]
 
+    def counts_rows(self, table: pa.Table) -> bool:
+        """Whether rows go by their numbers, as those of a matrix do unless an id is named."""
+        return not self.ids or (not self.named_id and marks.get(table, marks.NO_HEADER) == "memory")
+
     def resolve(self, table: pa.Table) -> Layout:
         """The names as `table`, which has the features' columns too, spells them."""
         advice = "" if self.named_id else " to identify rows; give --id or --row-numbers"
-        ids = [io_columns.require(table, name, advice) for name in self.ids]
+        ids = [io_columns.require(table, name, advice) for name in self.ids if not self.counts_rows(table)]
         kept = [io_columns.require(table, name) for name in self.keep]
         left_out = {io_columns.require(table, name, used=False) for name in self.exclude}
         if self.columns is None:  # a column called id, or a pandas index, is never mined unless it is named
             inputs = selection.named(table.column_names, list(self.features.values()))
-            left_out |= {*ids, *kept, io_columns.find(table, "id") or "", "__index_level_0__"}
+            left_out |= {*ids, *kept, io_columns.find(table, "id") or "", *io_columns.index_names(table)}
+            left_out |= {"__index_level_0__"}
             left_out |= {name for name in inputs if not io_columns.holds_numbers(table, name)}
         named = table.column_names if self.columns is None else self.columns
         wanted = [io_columns.require(table, name, used=False) for name in named]
@@ -108,7 +114,8 @@ def _features(given: Features | None) -> dict[str, str]:
 def read(source: sources.Source, wishes: Wishes) -> tuple[Rows, Layout]:
     """A table with just the layout's columns, typed."""
     chosen, expressions = wishes.selection, list(wishes.features.values())
-    rows = chosen.read(source, [*(wishes.ids or ["id"]), *wishes.stored], wishes.needed, expressions)
+    expect = [*(wishes.ids or ["id"]), *wishes.stored, *wishes.exclude, *wishes.keep]
+    rows = chosen.filtered(chosen.load(source, expect, wishes.needed, expressions))
     table = rows.table
     for name, values in zip(wishes.features, _evaluated(chosen, table, expressions), strict=True):
         table = table.drop_columns(io_columns.find(table, name) or []).append_column(name, values)
@@ -117,8 +124,11 @@ def read(source: sources.Source, wishes: Wishes) -> tuple[Rows, Layout]:
         raise NoRows("the table has no rows")
 
     plain = [name for name in layout.columns if name not in wishes.features]
-    typed = dict(zip(plain, io_columns.numbers(table, plain, chosen.decimal), strict=True))
-    if wishes.ids:
+    try:
+        typed = dict(zip(plain, io_columns.numbers(table, plain, chosen.decimal), strict=True))
+    except io_columns.NotNumbers as error:
+        raise InputError(f"{error}; leave it out with --exclude {shlex.quote(error.column)}") from error
+    if not wishes.counts_rows(table):
         typed |= {name: io_columns.labels(table, name) for name in layout.ids}
     else:
         typed["row"] = np.arange(1, table.num_rows + 1) if rows.lines is None else rows.lines

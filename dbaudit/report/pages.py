@@ -6,7 +6,7 @@ from typing import Any
 
 from dbaudit.report import charts
 from dbaudit.report.audit import Finding, Report
-from dbaudit.report.summaries import rule_name
+from dbaudit.report.summaries import hiding_promise, rule_name, secret_state
 from dbaudit.report.terminal import example_line, printable
 
 _STYLE = """
@@ -97,14 +97,10 @@ def hiding(report: dict[str, Any], digests: dict[str, str]) -> str:
             return ""
         return " to ".join("-" if (x := secret[when][measure]) is None else f"{x:.2%}" for when in ("before", "after"))
 
-    rows = [
-        (rule_name(s) + " (already hidden)" * s["already_hidden"], change(s, "support"), change(s, "confidence"))
-        for s in secrets
-    ]
+    rows = [(rule_name(s) + secret_state(s), change(s, "support"), change(s, "confidence")) for s in secrets]
     bars = [(rule_name(s), s["before"]["support"], s["after"]["support"]) for s in secrets]
     parts = [
-        f"<p>No secret is minable at {bar['min_count']:,} baskets and confidence {bar['min_confidence']:g}. "
-        "A recipient who mines lower may still see a weakened rule.</p>",
+        f"<p>{_text(' '.join(hiding_promise(report)))}</p>",
         "<h2>Support before (grey) and after (blue)</h2>",
         "<p>A secret that ends above the line is hidden by confidence.</p>",
         charts.paired_bars(bars, bar["min_count"] / report["baskets"]),
@@ -118,7 +114,7 @@ def hiding(report: dict[str, Any], digests: dict[str, str]) -> str:
     for kind in ("lost", "ghost"):
         if examples := report[f"{kind}_examples"]:
             parts += [f"<h2>The commonest {kind} rules</h2>", _list(map(rule_name, examples))]
-    return _page("Hidden at these thresholds", "good", parts, digests)
+    return _page("Hidden at these thresholds" if report["deletions"] else "Nothing was deleted", "good", parts, digests)
 
 
 def exposure(measured: dict[str, Any], digests: dict[str, str]) -> str:

@@ -87,20 +87,41 @@ def rule_name(rule: dict[str, Any]) -> str:
     return " => ".join(", ".join(map(str, side)) for side in sides)
 
 
-def show_hiding(report: dict[str, Any], output: str) -> None:
-    bar = report["hidden_under"]
-    say(
-        f"HIDDEN: in {output}, no secret is minable at {bar['min_count']:,} baskets and confidence "
-        f"{bar['min_confidence']:g}. A recipient who mines lower may still see a weakened rule.",
-        style="bold green",
+def hiding_promise(report: dict[str, Any]) -> list[str]:
+    """What was proved of the output, in sentences."""
+    bar, longest = report["hidden_under"], report["max_length"]
+    said = [f"No secret is minable at {bar['min_count']:,} baskets and confidence {bar['min_confidence']:g}."]
+    if longest and report["has_wildcards"]:
+        said.append(f"Wildcards cover only rules of up to {longest} items, and longer ones may still be minable.")
+    elif longest:
+        said.append(f"Side effects are counted only on rules of up to {longest} items.")
+    if not report["deletions"]:
+        said.append("That was so already, and no item was deleted.")
+    if apart := sum(secret["never_together"] for secret in report["secrets"]):
+        said.append(
+            f"The items of {apart:,} of the secrets never occur together; check that the source is read rightly."
+        )
+    return [*said, "A recipient who mines lower may still see a weakened rule."]
+
+
+def secret_state(secret: dict[str, Any]) -> str:
+    return (
+        " (its items never occur together)"
+        if secret["never_together"]
+        else " (already hidden)" * secret["already_hidden"]
     )
+
+
+def show_hiding(report: dict[str, Any], output: str) -> None:
+    headline, style = ("HIDDEN", "bold green") if report["deletions"] else ("UNCHANGED", "bold yellow")
+    say(f"{headline}: {output}. {' '.join(hiding_promise(report))}", style=style)
     for secret in report["secrets"][:_LISTED]:
         changes = [
             f"{measure} {secret['before'][measure]:.4f} to {secret['after'][measure] or 0:.4f}"
             for measure in ("support", "confidence")
             if secret["before"][measure] is not None
         ]
-        say(f"{rule_name(secret)}: {', '.join(changes)}{' (already hidden)' * secret['already_hidden']}", 2)
+        say(f"{rule_name(secret)}: {', '.join(changes)}{secret_state(secret)}", 2)
     if len(report["secrets"]) > _LISTED:
         say(f"... and {len(report['secrets']) - _LISTED:,} more, which --json and --report list", 2)
     for view in report["views"]:

@@ -10,7 +10,7 @@ from dbaudit.itemsets import labels
 from dbaudit.itemsets.baskets import Baskets
 from dbaudit.itemsets.goals import rules_of
 from dbaudit.itemsets.kernels import lattice as lattices
-from dbaudit.rules import planning, secrets, wildcards
+from dbaudit.rules import planning, secrets
 from dbaudit.rules.rounds import Task, View
 from dbaudit.rules.secrets import Secret
 
@@ -22,7 +22,8 @@ def report(task: Task, before: list[View], after: list[View]) -> dict[str, Any]:
     *views, whole = (_compared(listed, *states) for states in zip(before, after, strict=True))
     views = [{"where": view.condition} | each for view, each in zip(before, views, strict=False)]
     protected = _named(task.protected, before[-1].data)
-    return whole | {"views": views, "protected": protected} | _side_effects(task, before[-1], after[-1])
+    reach = {"max_length": task.goal.max_length, "has_wildcards": any(pattern.is_wild for pattern in task.patterns)}
+    return whole | reach | {"views": views, "protected": protected} | _side_effects(task, before[-1], after[-1])
 
 
 def _named(rules: list[Secret], data: Baskets) -> list[dict[str, Any]]:
@@ -41,17 +42,20 @@ def _compared(listed: list[Secret], before: View, after: View) -> dict[str, Any]
     rows = []
     for names, then, now in zip(_named(listed, before.data), *tallies, strict=True):
         change = {"before": measures(before, *then), "after": measures(after, *now)}
-        rows.append(names | {"already_hidden": not before.hidden.met_by(*then)} | change)
+        rows.append(names | {"already_hidden": not before.hidden.met_by(*then), "never_together": not then[0]} | change)
     bar = {"min_count": after.hidden.min_count, "min_confidence": float(after.hidden.confidence)}
     return {"baskets": after.total, "hidden_under": bar, "secrets": rows}
 
 
 def _side_effects(task: Task, before_view: View, after_view: View) -> dict[str, Any]:
-    source, lattice, remined = before_view.data, before_view.lattice, after_view.lattice
+    def watched(lattice: lattices.Lattice) -> lattices.Rules:
+        return rules_of(lattice, task.confidence, False, task.goal.limit, ("--max-length",))
+
+    source, lattice, remined = before_view.data, before_view.lattice(), after_view.lattice()
     rows = lattices.rows_of(lattice, remined.itemsets).astype(np.int32)
-    before = planning.keys_of(rules_of(lattice, task.confidence))
-    after = planning.keys_of(lattices.Rules(*(rows[side] for side in rules_of(remined, task.confidence))))
-    meant = wildcards.expand(task.patterns, source, before_view.minable, shortest=False)
+    before = planning.keys_of(watched(lattice))
+    after = planning.keys_of(lattices.Rules(*(rows[side] for side in watched(remined))))
+    meant = before_view.matches(task.patterns, before_view.minable, shortest=False)
     lost = np.setdiff1d(before, after, assume_unique=True)
     lost = lost[~np.isin(lost, planning.keys_in(lattice, meant))]
     ghosts = np.setdiff1d(after, before, assume_unique=True)

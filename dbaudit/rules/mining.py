@@ -1,6 +1,7 @@
 """`rules mine`."""
 
 from fractions import Fraction
+from pathlib import Path
 from typing import Unpack
 
 import numpy as np
@@ -8,12 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit import calls, threads, thresholds
+from dbaudit.arrays import Floats
 from dbaudit.errors import InputError
-from dbaudit.io import columns, lists, sources
+from dbaudit.io import answers, columns, files, lists, sources, untrusted
 from dbaudit.itemsets import baskets, forms, labels
 from dbaudit.itemsets.goals import LIMIT, Goal, rules_of
 from dbaudit.itemsets.kernels import sets
 from dbaudit.itemsets.kernels.lattice import Lattice, Rules, link, of_frequent
+
+_MOST_BASKETS = 10**7  # Past this, fractions of a float's precision no longer tell how many baskets there were.
 
 
 def confidence_of(value: thresholds.Share) -> Fraction:
@@ -51,14 +55,18 @@ def from_itemsets(
     con: sources.Connection | None = None,
     **running: Unpack[calls.Running],
 ) -> pa.Table:
-    """The rules of a whole result of `itemsets.mine` or `verify`."""
-    confidence, given = confidence_of(min_confidence), sources.read(itemsets, table, con, ["items"])
-    name, *figures = (columns.require(given, name, " in the itemsets") for name in ("items", "count", "support"))
-    column = given[name] if lists.is_list(given[name].type) else lists.typed(lists.parse_cells(given[name]))
-    counts, supports = (np.array(pc.cast(figure, pa.float64())) for figure in columns.numbers(given, figures))
-    total = round(counts.max() / supports.max()) if len(counts) and supports.min() > 0 else 1
-    if pc.list_flatten(column).null_count or not (np.allclose(counts, supports * total, 1e-9) and np.all(counts >= 1)):
-        raise InputError("the itemsets need items, and a count and an unrounded support that agree, in every row")
+    """The rules of all the frequent itemsets, from `itemsets.mine`, `verify` or another miner.
+
+    If the itemsets have no counts, or no supports, the measures that need those are NULL.
+    """
+    confidence, given = confidence_of(min_confidence), answers.read(itemsets, table, con, False, set, untrusted.memory)
+    column = given.sides[0]
+    if columns.is_text(column.type.value_type) and sources.path_of(itemsets, con):
+        column = lists.typed(column) if files.is_text(files.parts(Path(itemsets))[0]) else column
+    figures = {role: np.array(figure.cast(pa.float64(), safe=False)) for role, figure in given.figures.items()}
+    counts, total, unknown = _counts(figures) if len(column) else (np.empty(0), 1, ())
+    if pc.list_flatten(column).null_count:
+        raise InputError("an itemset holds a NULL item")
     data = baskets.of_lists(column)
     lattice = link(sets.in_order(data.sets), counts.astype(np.int64)) if data.sets.lengths.all() else 0
     if isinstance(lattice, int):
@@ -66,7 +74,35 @@ def from_itemsets(
             f"the itemset {column[lattice].as_py()} is empty, repeated or lacks a subset; rules need all the frequent "
             "itemsets, not just the closed or maximal ones"
         )
-    return as_table(lattice, rules_of(lattice, confidence, single_consequent, limit), data.names, total)
+    rules = as_table(
+        lattice, rules_of(lattice, confidence, single_consequent, limit, ("--single-consequent",)), data.names, total
+    )
+    for name in unknown:
+        rules = columns.replaced(rules, name, pa.nulls(len(rules), rules[name].type))
+    return rules
+
+
+def _counts(figures: dict[str, Floats]) -> tuple[Floats, int, tuple[str, ...]]:
+    """Whole numbers in the ratios of the supports, their total, and the measures that they leave unknown."""
+    counts, supports = figures.get("count"), figures.get("support")
+    if supports is not None and counts is None and np.all(supports % 1 == 0) and supports.max() > 1:
+        counts, supports = supports, None
+    if counts is not None and np.all(counts >= 1) and np.all(counts % 1 == 0):
+        if supports is None:
+            return counts, int(counts.max()), ("support", "lift", "leverage", "conviction")
+        total = round(counts.max() / supports.max()) if np.all(supports > 0) else 0
+        if np.allclose(counts, supports * total, 1e-9):
+            return counts, total, ()
+    elif counts is None and supports is not None and np.all((supports > 0) & (supports <= 1)):
+        total = 1
+        while total < _MOST_BASKETS and len(
+            off := supports[np.abs(supports * total - np.round(supports * total)) > 1e-13 * total]
+        ):
+            step = Fraction(off[0] * total).limit_denominator(_MOST_BASKETS // total).denominator
+            total = total * step if step > 1 else _MOST_BASKETS
+        if total < _MOST_BASKETS:  # The baskets may number any multiple of it.
+            return np.round(supports * total), total, ("count",)
+    raise InputError("every itemset needs its count or its unrounded support, and if it has both they must agree")
 
 
 def lattice_of(data: baskets.Counted, goal: Goal) -> Lattice:

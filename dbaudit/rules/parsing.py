@@ -4,13 +4,14 @@ import csv
 import difflib
 import os
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Set
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dbaudit.errors import InputError
-from dbaudit.io import answers, files, lists, sources, untrusted
+from dbaudit.io import answers, dialects, files, sources, texts, untrusted
+from dbaudit.itemsets import spellings
 from dbaudit.rules.secrets import Pattern, Secret
 
 _ARROW = re.compile(r'=>(?=(?:[^"]*"[^"]*")*[^"]*$)')  # outside quotes
@@ -26,40 +27,48 @@ def _from_line(line: str) -> Sides:
     return (sides[0], sides[1]) if len(sides) == 2 else ([], sides[0])
 
 
-def _from_lines(lines: Iterable[str]) -> list[Sides]:
+def _from_lines(lines: Iterable[str], known: set[str]) -> list[Sides]:
+    marked = tuple(filter(dialects.COMMENT.match, known))  # A secret may start with an item such as "% fat".
+    lines = (line for line in lines if not dialects.COMMENT.match(line) or line.startswith(marked))
     # A spreadsheet saves a rule that has a comma as one quoted cell.
     bare = (re.sub(r'^"([^"]*=>[^"]*)"[,;]*$', r"\1", line.strip()) for line in lines)
     return [_from_line(line) for line in bare if line.strip(",; \t")]
 
 
 def _given(sensitive: sources.Source, con: sources.Connection | None, known: set[str]) -> list[Sides]:
-    if isinstance(sensitive, list | tuple):
-        return _from_lines("\n".join(map(str, sensitive)).splitlines())
+    if isinstance(sensitive, list | tuple | set | frozenset) and all(isinstance(line, str | int) for line in sensitive):
+        return _from_lines(
+            "\n".join(map(str, sorted(sensitive, key=str) if isinstance(sensitive, Set) else sensitive)).splitlines(),
+            known,
+        )
     if isinstance(sensitive, str) and "=>" in sensitive and not os.path.exists(sensitive):  # noqa: PTH110
-        return _from_lines(sensitive.split("\n"))
+        return _from_lines(sensitive.split("\n"), known)
     if (path := sources.path_of(sensitive, con)) and not path.is_dir() and files.is_text(files.parts(path)[0]):
         with files.reading(path):
             if not _HEADER.search(content := files.text(path)):
-                return _from_lines(content.split("\n"))
+                return _from_lines(content.split("\n"), known)
     sides = answers.read(sensitive, None, con, True, lambda: known, untrusted.memory).sides
-    texts = (lists.with_items(pc.list_value_length(s), pc.list_flatten(s).cast(pa.string())).to_pylist() for s in sides)
-    return [(left, right) if right else ([], left) for left, right in zip(*texts, strict=True)]
+    return [
+        (left, right) if right else ([], left)
+        for left, right in zip(*(texts.of(side).to_pylist() for side in sides), strict=True)
+    ]
 
 
 def read(sensitive: sources.Source, names: pa.Array, con: sources.Connection | None, option: str) -> list[Pattern]:
     """From a file of lines, a list of such lines, or a table with `antecedent` and `consequent` lists."""
-    spellings = names.cast(pa.string()).to_pylist()
-    exact = {name: code for code, name in enumerate(spellings)}
+    spelt = spellings.composed(texts.of(names)).to_pylist()
+    exact = {name: code for code, name in enumerate(spelt)}
     trimmed: dict[str, list[int]] = {}
-    for code, name in enumerate(spellings):
+    for code, name in enumerate(spelt):
         trimmed.setdefault(name.strip(), []).append(code)
 
     def code_of(name: str | None) -> int:
+        name = name and unicodedata.normalize("NFC", name)
         if name in exact:
             return exact[name]
         if name is not None and len(alike := trimmed.get(name.strip(), [])) == 1:
             return alike[0]
-        folded = {spelling.strip().casefold(): spelling for spelling in spellings}
+        folded = {spelling.strip().casefold(): spelling for spelling in spelt}
         close = difflib.get_close_matches(str(name).strip().casefold(), folded, 1, cutoff=0)
         hint = f"; the nearest is {folded[close[0]]!r}" if close else ""
         raise InputError(f"{option} names the item {name!r}, which is in no basket{hint}")

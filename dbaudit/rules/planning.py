@@ -1,7 +1,6 @@
 """Sets a hiding search up from baskets and secrets, runs it, and returns the deletions."""
 
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +13,12 @@ from dbaudit.itemsets.kernels import lattice as lattices
 from dbaudit.itemsets.kernels import sets
 from dbaudit.itemsets.kernels.lattice import Lattice, Rules
 from dbaudit.itemsets.kernels.sets import Sets
-from dbaudit.rules import pins, searching
+from dbaudit.rules import pins, searching, watching
 from dbaudit.rules.kernels import wsda
 from dbaudit.rules.kernels.board import Board, copy_of, extensions_of
 from dbaudit.rules.secrets import Bar, Secret
 
 _PRECISION = 10**9  # the search's confidence is rounded down to this, which can only hide more
-_MOST_WATCHED = 4_000_000
 
 
 class Search(NamedTuple):
@@ -36,6 +34,7 @@ class Problem:
     secrets: list[Secret]
     protected: list[Secret]
     lattice: Lattice  # the frequent itemsets of all the baskets, at `minable`
+    limit: int  # on the rules that are watched
     minable: Bar  # where side effects are counted
     hidden: Bar  # the same less the margin
     lengths: Ints | None  # of all the baskets, if none may become empty
@@ -130,8 +129,11 @@ def _candidates(problem: Problem, search: Search) -> tuple[Rules, Ints]:
     """The rules that are not secret, for anneal with the splits that could become rules; and what each weighs."""
     lattice, confidence = problem.lattice, problem.minable.confidence
     if search.method == "anneal":
-        confidence *= 0 if np.sum(2.0**lattice.itemsets.lengths) < _MOST_WATCHED else Fraction(9, 10)
-    keys, protected = keys_of(rules_of(lattice, confidence)), keys_in(lattice, problem.protected)
+        confidence *= 0 if watching.splits(lattice) < min(watching.MOST_SPLITS, problem.limit) else watching.NEARLY
+    keys, protected = (
+        keys_of(rules_of(lattice, confidence, False, problem.limit, ("--max-length",))),
+        keys_in(lattice, problem.protected),
+    )
     public = keys[~np.isin(keys, np.concatenate([keys_in(lattice, problem.secrets), protected]))]
     whole, antecedent = (side.astype(np.int32) for side in divmod(np.concatenate([public, protected]), 1 << 32))
     return Rules(whole, antecedent, whole), np.repeat([1, search.protection], [len(public), len(protected)])

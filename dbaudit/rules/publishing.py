@@ -1,7 +1,5 @@
 """The output of hiding: the source's own form, order and types, less the deleted items."""
 
-import csv
-import io
 from dataclasses import replace
 
 import numpy as np
@@ -10,15 +8,16 @@ import pyarrow.compute as pc
 
 from dbaudit.arrays import Int32s, Ints
 from dbaudit.errors import InputError
-from dbaudit.io import columns, files, lists, outputs
+from dbaudit.io import columns, dialects, files, lists, outputs
 from dbaudit.io.delimited import escaped
 from dbaudit.io.targets import Target
-from dbaudit.itemsets import baskets, forms, labels
+from dbaudit.itemsets import baskets, forms, labels, spellings
 from dbaudit.itemsets.baskets import Baskets
+from dbaudit.itemsets.coding import encoded
 from dbaudit.itemsets.forms import Form
 from dbaudit.itemsets.kernels import sets
 
-LINE_FORMATS = {"fimi": (".dat", ".txt"), "baskets": (".csv", ".txt")}
+LINE_FORMATS = {"fimi": (".dat", ".txt"), "baskets": (".csv", ".txt", ".dat")}
 
 
 def narrowed(form: Form, keep: list[str], as_lists: bool, target: Target | None) -> tuple[Form, Baskets]:
@@ -26,7 +25,8 @@ def narrowed(form: Form, keep: list[str], as_lists: bool, target: Target | None)
     the item and the `keep` columns are. Ignored items are left out."""
     names = labels.of(form.table, form.item, form.label) if form.label else None
     wanted = {*form.basket, form.item, *(columns.require(form.table, name) for name in keep)}
-    table = form.table.select([name for name in form.table.column_names if name in wanted])
+    # A dictionary would carry along the deleted items and the rows left out, and metadata may hold anything.
+    table = pa.table({name: columns.plain(form.table[name]) for name in form.table.column_names if name in wanted})
     if form.untyped and not (target and files.extension(target.path) in (".csv", ".tsv")):
         for name in wanted - {*form.basket, form.item}:
             table = columns.replaced(table, name, columns.carried(table[name]))
@@ -34,7 +34,9 @@ def narrowed(form: Form, keep: list[str], as_lists: bool, target: Target | None)
     if form.ignored:
         form = replace(form.only(forms.heeded(form, baskets.encode(form).names)), ignored=())
     if as_lists:
-        form = _grouped(form, keep) if form.kind == "long" else replace(form, kind="lists")
+        form = _grouped(form, keep) if form.kind == "long" else replace(form, kind="lists", layout=None)
+    if form.layout and form.layout.format == "categories":
+        raise InputError("in a table of categories an empty cell would show each deletion; add --as-lists")
     if not form.table.num_rows:
         raise InputError("--ignore-items leaves no row")
     return form, replace(baskets.encode(form), labels=names)
@@ -55,7 +57,8 @@ def without(form: Form, data: Baskets, rows: Ints, codes: Int32s) -> Form:
     touched = np.zeros(data.size, np.bool_)
     touched[rows] = True
     near = np.flatnonzero(touched[form.owners])
-    items = pc.index_in(columns.plain(form.entries()).take(near), data.names).to_numpy()
+    distinct, places = encoded(form.entries().take(near))
+    items = spellings.codes_of(distinct, data.names)[places]
     kept = np.ones(len(form.owners), np.bool_)
     kept[near[np.isin(form.owners[near].astype(np.int64) << 32 | items, rows << 32 | codes)]] = False
     return form.only(kept)
@@ -70,16 +73,28 @@ def named(form: Form, data: Baskets, rows: Ints, codes: Int32s) -> pa.Table:
     )
 
 
+def as_table(form: Form) -> pa.Table:
+    """The baskets in the source's layout."""
+    if form.layout is None:
+        return form.table
+    others = form.table.drop_columns(form.item)
+    return pa.table(
+        dict(zip(others.column_names, others.columns, strict=True)) | form.layout.spread(form.table[form.item])
+    )
+
+
 def write(form: Form, target: Target) -> None:
     if files.extension(target.path) not in LINE_FORMATS.get(form.kind, ()):
-        target.write(form.table)
+        target.write(as_table(form))
         return
-    text = io.StringIO()
-    if form.kind == "fimi":
-        text.write(lists.as_words(form.table[form.item]))
+    column = form.table[form.item].cast(pa.large_list(pa.large_string()))
+    if form.kind == "fimi" and not pc.any(pc.match_substring(pc.list_flatten(column), " ")).as_py():
+        text = lists.as_words(column)
+    elif form.kind == "fimi":
+        text = dialects.joined(column.to_pylist(), " ", quoted=True)
     else:
-        column = form.table[form.item].cast(pa.large_list(pa.large_string()))
-        cells = lists.with_items(pc.list_value_length(column), escaped(pc.list_flatten(column)))
-        csv.writer(text, lineterminator="\n").writerows(cells.to_pylist())
+        text = dialects.joined(
+            lists.with_items(pc.list_value_length(column), escaped(pc.list_flatten(column))).to_pylist()
+        )
     with outputs.aside(target.path, replace=True) as draft, pa.output_stream(draft) as stream:
-        stream.write(text.getvalue().encode())
+        stream.write(text.encode())

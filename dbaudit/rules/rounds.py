@@ -4,9 +4,8 @@ One round is usual. Another is needed when deletions expose a new match of a wil
 Each round deletes something, so they end.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -18,10 +17,8 @@ from dbaudit.itemsets.baskets import Baskets
 from dbaudit.itemsets.forms import Form
 from dbaudit.itemsets.goals import Goal
 from dbaudit.itemsets.kernels.lattice import Lattice
-from dbaudit.rules import mining, planning, publishing, secrets, wildcards
+from dbaudit.rules import mining, planning, publishing, secrets, watching, wildcards
 from dbaudit.rules.secrets import Bar, Pattern, Secret
-
-_NEARLY = Fraction(9, 10)  # of the confidence: such matches of a wildcard are kept hidden from the start
 
 
 @dataclass(frozen=True)
@@ -33,10 +30,17 @@ class View:
     total: int  # the baskets that the recipient would count
     minable: Bar
     hidden: Bar  # the same less the margin
+    goal: Goal
+    lattices: dict[int, Lattice] = field(default_factory=dict)  # by threshold, as they are mined
 
-    @cached_property
-    def lattice(self) -> Lattice:
-        return mining.lattice_of(self.data, Goal(min_count=self.minable.min_count))
+    def lattice(self, bar: Bar | None = None) -> Lattice:
+        """The itemsets that are frequent at `bar`, which by default is `minable`."""
+        if (least := (bar or self.minable).min_count) not in self.lattices:
+            self.lattices[least] = mining.lattice_of(self.data, replace(self.goal, min_support=None, min_count=least))
+        return self.lattices[least]
+
+    def matches(self, patterns: list[Pattern], bar: Bar, shortest: bool = True) -> list[Secret]:
+        return wildcards.expand(patterns, lambda: self.lattice(bar), bar, self.goal.limit, shortest)
 
 
 @dataclass(frozen=True)
@@ -63,10 +67,10 @@ class Task:
     def _view(self, condition: str | None, data: Baskets, total: int) -> View:
         least = Fraction(self.goal.min_count or Fraction(str(self.goal.min_support)) * total)
         hidden = Bar(max(thresholds.at_least(least * self.left, 1), 1), self.confidence * self.left)
-        return View(condition, data, total, Bar(self.goal.count(total), self.confidence), hidden)
+        return View(condition, data, total, Bar(self.goal.count(total), self.confidence), hidden, self.goal)
 
     def exposed(self, view: View) -> list[Secret]:
-        return secrets.minable(wildcards.expand(self.patterns, view.data, view.hidden), view.data, view.hidden)
+        return secrets.minable(view.matches(self.patterns, view.hidden), view.data, view.hidden)
 
 
 @dataclass(frozen=True)
@@ -91,15 +95,16 @@ def hide(task: Task, form: Form, views: list[View], search: planning.Search) -> 
 def _rounds(task: Task, form: Form, views: list[View], search: planning.Search) -> Outcome:
     deleted = []
     while view := next((view for view in views if task.exposed(view)), None):
-        whole, nearly = views[-1].data, Bar(view.hidden.min_count, view.hidden.confidence * _NEARLY)
+        whole, nearly = views[-1].data, Bar(view.hidden.min_count, view.hidden.confidence * watching.NEARLY)
         problem = planning.Problem(
             data=view.data,
-            secrets=wildcards.expand(task.patterns, view.data, nearly),
+            secrets=view.matches(task.patterns, nearly),
             protected=task.protected,
-            lattice=views[-1].lattice,
+            lattice=views[-1].lattice(),
+            limit=task.goal.limit,
             minable=views[-1].minable,
             hidden=view.hidden,
-            lengths=whole.sets.lengths if form.kind != "lists" else None,
+            lengths=whole.sets.lengths if not form.may_be_empty else None,
         )
         rows, codes = planning.deletions(problem, search)
         if not len(rows):
@@ -108,7 +113,7 @@ def _rounds(task: Task, form: Form, views: list[View], search: planning.Search) 
         form = publishing.without(form, whole, rows, codes)
         views = task.views(form)
         filled = [np.count_nonzero(data.sets.lengths) for data in (whole, views[-1].data)]
-        if form.kind != "lists" and filled[0] != filled[1]:
+        if not form.may_be_empty and filled[0] != filled[1]:
             raise UnfinishedError("a basket vanished from the output, so nothing was written")
     deleted = deleted or [publishing.named(form, views[-1].data, np.empty(0, np.int64), np.empty(0, np.int32))]
     return Outcome(form, views, pa.concat_tables(deleted))

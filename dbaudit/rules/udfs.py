@@ -13,6 +13,7 @@ from dbaudit.udfs import Function, one_row
 def _deletions(
     rows: pa.Array, secrets: pa.Array, protected: pa.Array, long: bool, views: int, support: str | None,
     count: int | None, confidence: str, method: str, margin: str, seed: int, steps: int | None,
+    max_length: int | None, limit: int,
 ) -> pa.Array:  # fmt: skip
     source = pa.Table.from_struct_array(rows)
     if not np.all(np.diff(source["basket"]) >= 0):  # DuckDB's threads gather in any order
@@ -29,7 +30,7 @@ def _deletions(
         pa.Table.from_struct_array(secrets), protect=pa.Table.from_struct_array(protected) if len(protected) else None,
         min_support=support, min_count=count, min_confidence=confidence,
         also_where=[f"views >> {at} & 1" for at in range(views)],
-        method=method, margin=margin, seed=seed, steps=steps,
+        method=method, margin=margin, seed=seed, steps=steps, max_length=max_length, limit=limit, item_separator="none",
     )  # fmt: skip
     return hidden.deletions.rename_columns(["nonce", "item"]).to_struct_array().combine_chunks()
 
@@ -40,7 +41,7 @@ FUNCTIONS = {
         one_row(_deletions),
         [
             *("STRUCT(basket BIGINT, item VARCHAR, views BIGINT)[]", _RULES, _RULES, "BOOLEAN", "BIGINT"),
-            *("VARCHAR", "BIGINT", "VARCHAR", "VARCHAR", "VARCHAR", "BIGINT", "BIGINT"),
+            *("VARCHAR", "BIGINT", "VARCHAR", "VARCHAR", "VARCHAR", "BIGINT", "BIGINT", "BIGINT", "BIGINT"),
         ],
         "STRUCT(nonce BIGINT, item VARCHAR)[]",
     )

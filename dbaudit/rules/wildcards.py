@@ -1,25 +1,27 @@
 """The rules that patterns such as `* => milk` stand for in some baskets."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from dbaudit.arrays import Bools, Int32s
-from dbaudit.itemsets.baskets import Baskets
-from dbaudit.itemsets.goals import Goal, rules_of
+from dbaudit.itemsets.goals import rules_of
 from dbaudit.itemsets.kernels.lattice import Lattice
-from dbaudit.rules import mining
 from dbaudit.rules.secrets import Bar, Pattern, Secret
 
 
-def expand(patterns: list[Pattern], data: Baskets, bar: Bar, shortest: bool = True) -> list[Secret]:
-    """The plain patterns as they are, then the minable rules that match the others.
+def expand(
+    patterns: list[Pattern], mined: Callable[[], Lattice], bar: Bar, limit: int, shortest: bool = True
+) -> list[Secret]:
+    """The plain patterns as they are, then the minable rules that match the others, among the itemsets `mined`.
 
     A rule is no stronger than one with part of its consequent, so to hide them the `shortest` consequents are enough.
     """
     found = [pattern.named for pattern in patterns if not pattern.is_wild]
     if wild := [pattern for pattern in patterns if pattern.is_wild]:
-        lattice = mining.lattice_of(data, Goal(min_count=bar.min_count))
+        lattice = mined()
         single = all(len(each.named.consequent) < 2 and (shortest or not each.any_consequent) for each in wild)
-        rules = rules_of(lattice, bar.confidence, single)
+        rules = rules_of(lattice, bar.confidence, single, limit, ("--max-length",))
         matches = np.zeros(len(rules.whole), np.bool_)
         for (antecedent, consequent), any_antecedent, any_consequent in wild:
             size = None if any_consequent and not shortest else max(len(consequent), 1)

@@ -14,7 +14,7 @@ from dbaudit import macros
 from dbaudit.arrays import Bools, Ints
 from dbaudit.errors import InputError, NoRows
 from dbaudit.io.sources import Source
-from dbaudit.itemsets import baskets, forms
+from dbaudit.itemsets import baskets, forms, reading, spellings
 from dbaudit.itemsets.baskets import Baskets
 from dbaudit.itemsets.forms import Form
 from dbaudit.itemsets.kernels import lattice, sets
@@ -122,18 +122,17 @@ class Spread:
         return Found.of(itemsets, counts)
 
 
-def read(source: Source, reading: forms.Reading) -> Spread:
-    chosen = forms.selection_of(reading)
-    if reading.get("format"):
-        raise InputError("--format is for text files, and Spark takes Parquet or a DataFrame")
+def read(source: Source, options: forms.Reading) -> Spread:
+    if options.get("format") in ("baskets", "fimi"):
+        raise InputError(f"--format {options['format']} is for text files, and Spark takes Parquet or a DataFrame")
 
     def select(_: int, table: pa.Table) -> Form:
-        form = forms.of_rows(chosen.narrow(table), reading)
+        form = reading.of_rows(reading.select(table, options), options, guessing=False)
         needed = [form.item, *form.basket, *filter(None, [form.label])] if form.kind == "long" else [form.item]
-        return replace(form, table=form.table.select(list(dict.fromkeys(needed))))
+        return replace(form, table=form.table.select(list(dict.fromkeys(needed))), source_rows=None)
 
-    selected = sources.read(source, chosen, forms.needed_by(reading), ()).then(select).kept()
-    return of_forms(selected, forms.ignored_by(reading))
+    selected = sources.read(source, reading.selection_of(options), reading.needed_by(options), ()).then(select).kept()
+    return of_forms(selected, reading.ignored_by(options))
 
 
 def of_forms(selected: Blocks[Form], ignored: list[str]) -> Spread:
@@ -162,14 +161,14 @@ def of_forms(selected: Blocks[Form], ignored: list[str]) -> Spread:
 
     encoded = selected.dealt(deal, hands).then(encode).kept()
     found = encoded.gather(lambda block: (block[0].size, block[0].names, block[0].supports, block[1])).values()
-    counts, spellings, supports, tallies = zip(*found, strict=True)
+    counts, items, supports, tallies = zip(*found, strict=True)
     if sum(counts) >= 2**31:
         raise InputError(f"the source has {sum(counts):,} baskets, and the limit is {2**31 - 1:,}")
-    every = pa.concat_arrays(spellings)
-    distinct = pc.unique(every)
-    names = distinct.filter(~forms.is_ignored(distinct, ignored)).sort()
-    codes = pc.index_in(every, names).fill_null(len(names)).to_numpy()
-    totals = np.bincount(codes, np.concatenate(supports), len(names) + 1)[:-1].astype(np.int64)
+    every = pa.concat_arrays(items)
+    names = spellings.names_of(pc.unique(every), ignored)
+    totals = np.bincount(spellings.codes_of(every, names) + 1, np.concatenate(supports), len(names) + 1)[1:].astype(
+        np.int64
+    )
     labels = None
     if tallies[0] is not None:
         with macros.stage(tallies=pa.concat_tables(tallies).rename_columns({"count_all": "uses"})) as stage:

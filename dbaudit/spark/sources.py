@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,7 +11,7 @@ from pyspark import TaskContext
 from pyspark.sql import DataFrame
 
 from dbaudit.errors import InputError
-from dbaudit.io import files
+from dbaudit.io import encodings, files, marks, partitions, zones
 from dbaudit.io.selection import Selection
 from dbaudit.io.sources import Source, path_of
 from dbaudit.spark import sessions
@@ -35,13 +36,15 @@ def read(
         names = chosen.pick(source.columns, needed, expressions)
         with sessions.translated():
             frame = source.select([source["`" + name.replace("`", "``") + "`"] for name in names])
-            return Blocks(frame, frame.rdd.getNumPartitions(), _blocks)
+            zone = zones.of_caller(source, None)
+            blocks = Blocks(frame, frame.rdd.getNumPartitions(), _blocks)
+        return blocks.then(lambda _, table: marks.put(table, marks.ZONE, zone))
     path = path_of(source, chosen.con)
     if path is None or files.extension(files.parts(path)[0]) not in files.PARQUET:
         raise InputError("Spark takes a DataFrame, or a Parquet file or folder that every executor can read")
     with files.reading(path):
-        names = chosen.pick(pq.read_schema(files.parts(path)[0]).names, needed, expressions)
-    return stored(path, names)
+        names = chosen.pick(load(spans(path)[0]._replace(row_groups=[])).column_names, needed, expressions)
+    return stored(path, names).then(lambda _, table: zones.marked(table, path, None))
 
 
 def _blocks(batches: Iterable[pa.RecordBatch]) -> Numbered[pa.Table]:
@@ -56,7 +59,10 @@ def _blocks(batches: Iterable[pa.RecordBatch]) -> Numbered[pa.Table]:
         yield number, pa.Table.from_batches(held)
 
 
-Span = tuple[Path, list[int]]
+class Span(NamedTuple):
+    file: Path
+    row_groups: list[int]
+    key: pa.Table  # the values that the folders above the file give to all its rows
 
 
 def spans(path: Path) -> list[Span]:
@@ -68,22 +74,25 @@ def spans(path: Path) -> list[Span]:
     if not all(footer.schema.equals(next(iter(footers.values())).schema) for footer in footers.values()):
         raise InputError(f"{path}: the part files do not all have the same columns and types")
     share = -(-sum(footer.num_rows for footer in footers.values()) // slots())
-    for part, footer in footers.items():
+    keys = partitions.keys(path.absolute(), list(footers)) if path.is_dir() else pa.table({})
+    for number, (part, footer) in enumerate(footers.items()):
         run, size, rows = [], 0, 0
         for at, group in enumerate(map(footer.row_group, range(footer.num_row_groups))):
             run.append(at)
             size += max(group.total_byte_size, sum(8 * group.column(j).num_values for j in range(group.num_columns)))
             if size >= BLOCK or (rows := rows + group.num_rows) >= share:
-                found.append((part, run))
+                found.append(Span(part, run, keys[number : number + 1]))
                 run, size, rows = [], 0, 0
         if run or not found:
-            found.append((part, run))
+            found.append(Span(part, run, keys[number : number + 1]))
     return found
 
 
 def load(span: Span, names: list[str] | None = None) -> pa.Table:
-    with files.reading(span[0]), pq.ParquetFile(span[0]) as file:
-        return file.read_row_groups(span[1], names, use_threads=False)
+    with files.reading(span.file), files.open_parquet(span.file) as file:
+        held = names and [name for name in names if name in file.schema_arrow.names]
+        table = partitions.with_keys(file.read_row_groups(span.row_groups, held or None, use_threads=False), span.key)
+        return encodings.workable(table.select(names) if names else table)
 
 
 def stored(path: Path, names: list[str] | None = None) -> Blocks[pa.Table]:

@@ -17,7 +17,7 @@ from scipy.stats import spearmanr
 
 import dbaudit
 from dbaudit import macros
-from dbaudit.itemsets import forms
+from dbaudit.itemsets import reading
 
 SCHEMES = ["padded", "one-to-n", "one-to-one"]
 
@@ -61,7 +61,7 @@ def test_any_one_change_is_rejected(scheme):
 
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_the_round_trip_in_sql(sql, scheme):
-    sql.from_arrow(forms.read(SALES, {}).table.rename_columns(["count", "items", "k"])).create("sales")
+    sql.from_arrow(reading.read(SALES, {}).table.rename_columns(["count", "items", "k"])).create("sales")
     source = ("job", "sales", "count", "items")
     sql.execute(
         "INSERT INTO dbaudit_jobs " + macros.call("dbaudit_plan_itemsets", *source, min_support=0.05, scheme=scheme)

@@ -1,0 +1,23 @@
+"""What a reader learnt about a table, which travels with it in the schema's metadata."""
+
+import pyarrow as pa
+
+SEPARATOR = b"dbaudit.separator"  # It was read from text with this separator, so its cells are still to be typed.
+NO_HEADER = b"dbaudit.no_header"  # Its columns had no names. The value is "file" or "memory".
+QUOTED_SPACES = b"dbaudit.quoted_spaces"  # Its writer quoted the spaces around some cells, so they are not padding.
+WORDS = b"dbaudit.words"  # Its items were told apart by spaces alone.
+ZONE = b"dbaudit.zone"  # The time zone in which the caller sees its timestamps.
+
+
+def get(table: pa.Table, mark: bytes) -> str | None:
+    value = (table.schema.metadata or {}).get(mark)
+    return None if value is None else str(value.decode())
+
+
+def put(table: pa.Table, mark: bytes, value: str | None) -> pa.Table:
+    return table if value is None else table.replace_schema_metadata((table.schema.metadata or {}) | {mark: value})
+
+
+def numbered_names(columns: int) -> list[str]:
+    """The names of columns that have none."""
+    return [f"column{at + 1}" for at in range(columns)]

@@ -1,0 +1,224 @@
+"""Reading a source of baskets in any layout: selected, typed and checked."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbaudit.errors import InputError, Misshapen, NoRows, require_choice
+from dbaudit.io import columns, delimited, encodings, files, lists, marks, sources
+from dbaudit.io.selection import Rows, Selection
+from dbaudit.itemsets import layouts, lines
+from dbaudit.itemsets.forms import Form, Reading
+
+_NAME_THEM = "; name the columns with --basket and --item"
+_LINES = ("baskets", "fimi")
+
+
+def read(source: sources.Source, reading: Reading, keep: Sequence[str] = (), conditions: Sequence[str] = ()) -> Form:
+    """The form has the columns `keep` too, and can tell which rows meet the `conditions`."""
+    chosen = selection_of(reading)
+    table, kind = _load(source, reading, chosen, keep, conditions)
+    rows = select(table, reading)
+    form = Form(kind, rows.table, "items") if kind and not chosen.query else of_rows(rows, reading, keep)
+    form = replace(form, ignored=ignored_by(reading), untyped=columns.untyped(rows.table))
+    if not conditions:
+        return form
+    context = chosen.typed(rows.table, conditions).append_column("dbaudit row", [pa.nulls(len(rows.table))])
+    return replace(form, context=context if form.source_rows is None else context.take(form.source_rows))
+
+
+def selection_of(reading: Reading) -> Selection:
+    return Selection.of([*_basket_names(reading), reading.get("item") or "item"], reading)
+
+
+def _basket_names(reading: Reading) -> list[str]:
+    return columns.listed(reading.get("basket") or "basket")
+
+
+def needed_by(reading: Reading) -> list[str] | None:
+    """The columns to read, unless any of them may hold items."""
+    return None if reading.get("format") else [*selection_of(reading).labels, *columns.listed(reading.get("label"))]
+
+
+def ignored_by(reading: Reading) -> list[str]:
+    return [str(name) for name in columns.listed(reading.get("ignore_items"))]
+
+
+def _load(
+    source: sources.Source, reading: Reading, chosen: Selection, keep: Sequence[str], conditions: Sequence[str]
+) -> tuple[pa.Table, str | None]:
+    """The source's table and, if it has one basket a line, which kind of lines."""
+    path, asked, item = sources.path_of(source, chosen.con), reading.get("format"), reading.get("item")
+    text = path if path and files.has_lines(files.parts(path)[0]) else None
+    if asked is not None:
+        require_choice("--format", asked, (*_LINES, *layouts.FORMATS))
+        if asked in _LINES and text is None:
+            raise InputError(f"--format {asked} is for text files")
+    if text and (asked in _LINES or (not asked and files.extension(files.parts(text)[0]) == ".dat")):
+        return _of_lines(text, reading, chosen, asked)
+    if text and asked == "wide":
+        return chosen.queried(_padded(text, chosen, _basket_names(reading))), None
+
+    needed, is_open = needed_by(reading), text and not (asked or item or chosen.query)
+    expect = _basket_names(reading) if asked else [item or "item", item or "items", *_basket_names(reading)]
+    try:
+        table = chosen.load(source, expect, needed and [*needed, *keep], conditions)
+    except Misshapen as error:
+        if not is_open:
+            raise
+        table, misfit = None, error
+    if not (text and is_open) or (table is not None and columns.find(table, "item", "items")):
+        return table, None
+    content = files.lines(files.parts(text)[0], chosen.table)
+    with files.reading(text):
+        are_baskets = not reading.get("basket") and lines.are_plainly_baskets(content, chosen.no_header)
+    if are_baskets:
+        return _of_lines(text, reading, chosen, "baskets")
+    if table is None:
+        table = _padded(text, chosen, ["item", "items"])
+        if columns.find(table, "item", "items"):
+            raise misfit
+        if len(layouts.numbered_columns(table.column_names)) < 2 or marks.get(table, marks.NO_HEADER):
+            advice = "If every line is a basket, give --format baskets; a title above them must start with '# '"
+            raise InputError(f"{misfit}. {advice}")
+    return table, None
+
+
+def _of_lines(path: Path, reading: Reading, chosen: Selection, asked: str | None) -> tuple[pa.Table, str]:
+    if reading.get("label"):
+        raise InputError("--label needs a table with a row for each item")
+    table, kind = lines.read(path, chosen.table, asked, reading.get("blank_lines"))
+    return chosen.queried(table), kind
+
+
+def _padded(path: Path, chosen: Selection, expect: Sequence[str]) -> pa.Table:
+    """A text table whose rows may end early."""
+    contents = [files.lines(part, chosen.table) for part in files.parts(path)]
+    with files.reading(path):
+        return files.joined([delimited.parse(delimited.padded(each), expect, chosen.no_header) for each in contents])
+
+
+def select(table: pa.Table, reading: Reading) -> Rows:
+    """The rows that count."""
+    for name in filter(None, (columns.find(table, name) for name in _basket_names(reading))):
+        if columns.untyped(table):
+            table = columns.replaced(table, name, columns.with_missing_labels(table[name]))
+    return selection_of(reading).filtered(table)
+
+
+def of_rows(rows: Rows, reading: Reading, keep: Sequence[str] = (), *, guessing: bool = True) -> Form:
+    """Without `guessing`, as for one block of a larger table, a layout that was not named is only ever advised."""
+    data, asked, item = rows.table, reading.get("format"), reading.get("item")
+    if not data.num_rows:
+        raise NoRows("the source has no baskets")
+    ids = [columns.require(data, name) for name in columns.listed(reading.get("basket"))]
+    ids = ids or list(filter(None, [columns.find(data, "basket")]))
+    if marks.get(data, marks.NO_HEADER) and not (asked or item or ids):
+        if data.num_columns == 1:
+            rows = replace(rows, table=(data := data.rename_columns(["items"])))
+        elif data.num_columns == 2 and reading.get("no_header"):
+            ids, item = data.column_names[:1], data.column_names[1]
+    found = columns.require(data, item, _NAME_THEM) if item else columns.find(data, "item", "items")
+    if found and asked not in layouts.FORMATS and (form := _of_column(rows, reading, found, ids, guessing)):
+        return form
+
+    ids = ids or columns.index_names(data) or list(filter(None, [columns.find(data, "id", "tid")]))
+    others = [
+        *ids,
+        *(columns.require(data, name, used=False) for name in (*columns.listed(reading.get("exclude")), *keep)),
+    ]
+    layout = layouts.of(data, asked, others) if asked in layouts.FORMATS else layouts.plain_to_see(data, others)
+    if layout is None:
+        whole = "--format wide if its cells are items, or --format categories if its columns are attributes"
+        columns.require(data, "basket" if found else "item", f"{_NAME_THEM}, or if each row is a basket, give {whole}")
+        raise InputError(f"the source has no column of items{_NAME_THEM}")
+    if not asked and not guessing:
+        raise InputError(f"the table's layout seems to be {layout.format}; give --format {layout.format}")
+    if not asked:
+        logging.getLogger("dbaudit").info("reading the source as --format %s", layout.format)
+    return _gathered(rows, reading, layout, ids, merging=not guessing and bool(reading.get("basket")))
+
+
+def _of_column(rows: Rows, reading: Reading, item: str, ids: list[str], guessing: bool) -> Form | None:
+    """The baskets of a table with a column of items. None if nothing tells which rows belong together."""
+    data, separator = rows.table, reading.get("item_separator")
+    kind = encodings.plain_type(data[item].type)
+    may_be_whole = bool(not ids and (item.lower() == "items" or data.num_columns == 1))
+    is_written_list = columns.is_text(kind) and str(data[item][0].as_py()).lstrip().startswith(("[", "{", "frozenset("))
+    if encodings.is_list(kind) or (is_written_list and not separator and (not ids or item.lower() == "items")):
+        return _of_lists(rows, reading, item, ids)
+    if item in ids:
+        raise InputError("--basket and --item must be different columns")
+    if separator is None and columns.is_text(kind) and (ids or may_be_whole):
+        one_row_each = not ids or all(_are_distinct(some.select(ids)) for some in (data[:2000], data))
+        separator = layouts.separator_in(data[item], one_row_each=one_row_each, guessing=guessing)
+    if separator == "":
+        raise InputError(f"--item-separator must be a mark such as a comma, or {layouts.NO_SEPARATOR}")
+    if separator not in (None, layouts.NO_SEPARATOR):
+        layout = layouts.Layout("joined", data.select([item]).schema, str(separator))
+        return _gathered(rows, reading, layout, ids, merging=not guessing)
+    if not ids:
+        return None
+
+    items = columns.plain(data[item])
+    if columns.untyped(data):
+        items = pc.utf8_ltrim_whitespace(items)
+        if columns.is_text((items := columns.as_labels(items)).type) and columns.has_missing_numbers(items):
+            items = columns.with_missing_labels(items)
+    _require_filled(rows, items, item)
+    data, label = columns.replaced(_with_ids(rows, ids), item, items), reading.get("label")
+    return Form("long", data.replace_schema_metadata(), item, ids, label and columns.require(data, label))
+
+
+def _are_distinct(ids: pa.Table) -> bool:
+    if any(pa.types.is_nested(field.type) for field in ids.schema):
+        return False
+    plain = pa.table(list(map(columns.plain, ids.columns)), names=ids.column_names)
+    return len(plain.group_by(ids.column_names, use_threads=False).aggregate([])) == len(ids)
+
+
+def _with_ids(rows: Rows, ids: list[str]) -> pa.Table:
+    data = rows.table
+    for name in ids:
+        _require_filled(rows, column := columns.labels(data, columns.require(data, name)), name)
+        data = columns.replaced(data, name, column)
+    return data
+
+
+def _of_lists(rows: Rows, reading: Reading, item: str, ids: list[str]) -> Form:
+    data = rows.table
+    if columns.find(data, "count") and columns.find(data, "support"):
+        raise InputError("the source has items, count and support, as itemsets do; for rules, give --from-itemsets")
+    if reading.get("label"):
+        raise InputError("--label needs a table with a row for each item")
+    column = columns.plain(data[item])
+    column = column if encodings.is_list(column.type) else lists.typed(lists.parse_cells(column))
+    form = Form("lists", columns.replaced(data, item, column).replace_schema_metadata(), item, ids)
+    _require_filled(rows, form.table[item], item)
+    if form.entries().null_count:
+        line = rows.line(form.owners[pc.index(pc.is_null(form.entries()), True).as_py()].item())
+        raise InputError(f"the list {item!r} in row {line} holds a NULL item; remove or fill it")
+    return form
+
+
+def _gathered(rows: Rows, reading: Reading, layout: layouts.Layout, ids: list[str], *, merging: bool = False) -> Form:
+    """A list for each row. Where rows share an id, or with `merging` may do so, it is the long form instead."""
+    if reading.get("label"):
+        raise InputError("--label needs a table with a row for each item")
+    baskets, others = layout.gather(rows.table), _with_ids(rows, ids).drop_columns(layout.schema.names)
+    item, others = "items" + "_" * ("items" in others.column_names), others.replace_schema_metadata()
+    if not ids or (not merging and _are_distinct(others.select(ids))):
+        table = others.append_column(item, baskets) if others.num_columns else pa.table({item: baskets})
+        return Form("lists", table, item, ids, layout=layout)
+    owners = pc.list_parent_indices(baskets)
+    return Form("long", others.take(owners).append_column(item, baskets.flatten()), item, ids, source_rows=owners)
+
+
+def _require_filled(rows: Rows, column: pa.ChunkedArray, name: str) -> None:
+    gaps = pc.is_null(column, nan_is_null=True) if column.null_count or pa.types.is_floating(column.type) else None
+    if gaps is not None and (at := pc.index(gaps, True).as_py()) >= 0:
+        raise InputError(f"column {name!r} is NULL in row {rows.line(at)}; fill it, or leave it out with --where")

@@ -39,6 +39,7 @@ def verify(
     con: Connection | None = None,
     db: str | os.PathLike[str] | None = None,
     answer_table: str | None = None,
+    answer_label: str | None = None,
     source: Source = None,
     repair: bool = False,
     level: str = "sampled",
@@ -68,7 +69,7 @@ def verify(
         room = proofs.room(planned.spec["sent"], len(planned.spec["columns"]))
         given = untrusted.read(answer, answer_table, con, ["tag"], room)
         rows = outlier_snapshots.restore(planned, tables, source, con)
-        report = outlier_verifying.verify(planned, rows, given, "exact" if repair else level, risk, explain)
+        report = outlier_verifying.verify(planned, rows, given, answer_label, "exact" if repair else level, risk, explain)
     else:
         planned = itemset_snapshots.with_totals(planned, tables)
         held = itemset_snapshots.restore(planned, tables, source, con)

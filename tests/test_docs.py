@@ -32,13 +32,20 @@ def shell(script):
     "page", [page for page in PAGES if re.search("```(sh|python|sql)\n", page.read_text())], ids=lambda page: page.name
 )
 def test_examples_run(page, request):
+    """A guide runs three nights in a row, in one folder and on one connection."""
     if '"online_retail.csv.gz"' in page.read_text():
         shutil.copy(request.getfixturevalue("data") / "online_retail.csv.gz", ".")
     shutil.copytree(ROOT / "fixtures", "fixtures")
-    names, con = {}, duckdb.connect()
+    con = duckdb.connect()
     dbaudit.install(con)
     dbaudit.register(con)
-    for language, code in re.findall(r"```(sh|python|sql)\n(.*?)```", page.read_text(), re.DOTALL):
+    for night in ("2026-03-02", "2026-03-03", "2026-03-04")[: 3 if page.parent.name == "guides" else 1]:
+        run_examples(page.read_text().replace("2026-03-02", night), con)
+
+
+def run_examples(text, con):
+    names = {}
+    for language, code in re.findall(r"```(sh|python|sql)\n(.*?)```", text, re.DOTALL):
         if language == "sh":
             shell(code)
         elif language == "python":

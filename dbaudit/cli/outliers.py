@@ -80,13 +80,14 @@ def mine(
 def check(
     source: o.Source, answer: o.Answer, goal: Goal, reading: Reading, running: o.Running,
     level: Annotated[str, Option(metavar="sampled|exact", help="How much to prove.")] = "sampled",
-    risk: o.Risk = 1e-9, answer_table: o.AnswerTable = None,
+    risk: o.Risk = 1e-9, answer_table: o.AnswerTable = None, answer_label: o.AnswerLabel = None,
     report: o.Page = None, force: o.Force = False, json: o.Json = False,
 ) -> None:  # fmt: skip
     """Audit anybody's list of outlier ids, with no preparation."""
     from dbaudit.cli import presenting
 
     options: o.Options = goal | reading | running | {"level": level, "risk": risk, "answer_table": answer_table}
+    options |= {"answer_label": answer_label}
     page = presenting.page(report, force, [source, answer])
     presenting.audit(lambda: dbaudit.outliers.check(source, answer, **options), json, page)
 

@@ -11,16 +11,16 @@ import pyarrow.compute as pc
 from dbaudit import macros
 from dbaudit.arrays import Int32s, Ints
 from dbaudit.errors import InputError, require_choice
-from dbaudit.io import answers, columns, sources, untrusted
+from dbaudit.io import answers, columns, sources, texts, untrusted
 from dbaudit.io.answers import Answer
-from dbaudit.itemsets import baskets
+from dbaudit.itemsets import baskets, spellings
 from dbaudit.itemsets.baskets import Counted
 from dbaudit.itemsets.goals import Goal
 from dbaudit.itemsets.kernels import sets
 from dbaudit.itemsets.kernels.matching import Lookup
 from dbaudit.itemsets.kernels.miner import Found
 from dbaudit.itemsets.kernels.sets import Sets
-from dbaudit.report.audit import Finding, Report, findings_of
+from dbaudit.report.audit import Finding, Report, findings_of, unchecked
 
 NO_CAP = 2**31 - 1
 
@@ -50,14 +50,14 @@ def read_answer(
     `size` gives the number of rows in the right answer, which sets the limit on a large file.
     """
 
-    def spellings() -> pa.Array:
-        return data.names.cast(pa.string())
+    def spelt() -> pa.Array:
+        return texts.of(data.names)
 
     def room() -> int:
-        return size() * (256 + 32 * (pc.max(pc.binary_length(spellings())).as_py() or 0))
+        return size() * (256 + 32 * (pc.max(pc.binary_length(spelt())).as_py() or 0))
 
     answer = answers.read(
-        source, table, con, rules, lambda: set(pc.utf8_trim_whitespace(spellings()).to_pylist()), room
+        source, table, con, rules, lambda: set(pc.utf8_trim_whitespace(spelt()).to_pylist()), room
     )
     if support_as is not None:
         require_choice("--support-as", support_as, ("count", "fraction", "percent"))
@@ -69,19 +69,19 @@ def read_answer(
     if not columns.is_text(data.names.type):
         return answer
 
-    named = pc.unique(pc.list_flatten(answer.sides[0])).cast(pa.string())
-    strange = named.filter(pc.invert(pc.is_in(named, spellings())))
+    named = texts.of(pc.unique(pa.chunked_array([texts.of(pc.unique(pc.list_flatten(side))) for side in answer.sides])))
+    strange = named.filter(spellings.codes_of(named, spelt()) < 0)
     if len(strange) and len(strange) == len(named) and columns.as_labels(strange).type == pa.int64():
         raise InputError(
             "the answer has numbers where the baskets have names: column positions (mlxtend needs use_colnames=True) "
             "or item ids (give their table with --item-ids)"
         )
-    if len(strange) and answer.words and pc.any(pc.match_substring(spellings(), " ")).as_py():
+    if len(strange) and answer.words and pc.any(pc.match_substring(spelt(), " ")).as_py():
         raise InputError("the answer separates items by spaces, and some items contain spaces; mine item ids instead")
     if len(strange):  # text formats lose the spaces around a name
-        trimmed = pc.utf8_trim_whitespace(spellings())
+        trimmed = pc.utf8_trim_whitespace(spelt())
         lost = pc.is_in(trimmed, strange)
-        answer = answer.renamed(trimmed.filter(lost), spellings().filter(lost))
+        answer = answer.renamed(trimmed.filter(lost), spelt().filter(lost))
     return answer
 
 
@@ -89,9 +89,16 @@ def _codes(data: Counted, side: pa.Array | pa.ChunkedArray) -> Sets | None:
     """A list column in the data's codes, or None if an item is not spelt as the data has it."""
     items, names = pc.list_flatten(side), data.names
     if items.type != names.type:
-        items, names = items.cast(pa.string()), names.cast(pa.string())
+        items, names = texts.of(items), texts.of(names)
     codes = baskets.places_in(items, names)
     return None if codes is None else Sets(sets.starts_of(pc.list_value_length(side).to_numpy()), codes)
+
+
+def _unit(answer: Answer, role: str) -> str | None:
+    """A column called count or freq holds counts, unless it is the only figure and the user says otherwise."""
+    if role == "count":
+        return "count" if "support" in answer.figures else answer.unit or "count"
+    return answer.unit
 
 
 def is_right(case: Case, listed: Sets | None, found: Found) -> bool:
@@ -102,16 +109,16 @@ def is_right(case: Case, listed: Sets | None, found: Found) -> bool:
     data, answer = case.data, case.answer
     if found.size != answer.size or listed is None:
         return False
-    counts = answer.figures["figure"].to_numpy() if answer.figures else None
-    if counts is not None and answer.unit != "count":
-        if answer.unit == "percent":
+    claimed = []  # the counts, by each column that gives them
+    for role, figures in answer.figures.items():
+        if (unit := _unit(answer, role)) == "percent":
             return False
-        counts = counts * data.size
+        claimed.append(np.asarray(figures.cast(pa.float64(), safe=False)) * (1 if unit == "count" else data.size))
     lookup = Lookup(listed, len(data.names))
 
     def matches(starts: Int32s, items: Ints, truth: Ints) -> bool:
         rows = lookup.rows(starts, items)
-        return bool(np.all(rows >= 0) and (counts is None or np.all(np.abs(counts[rows] - truth) <= 1e-13 * truth)))
+        return bool(np.all(rows >= 0) and all(np.all(np.abs(each[rows] - truth) <= 1e-13 * truth) for each in claimed))
 
     return all(found.pieces(np.arange(len(data.names)), matches))
 
@@ -146,10 +153,10 @@ def findings(case: Case, truth: pa.Table, single: bool = False, judged: int = NO
         def of(answer: Answer) -> tuple[Finding, ...]:
             rules = len(answer.sides) == 2
             sides = dict(zip(("items", "consequent"), answer.sides, strict=False))
-            stage.put(answer=pa.table(sides | {"count" if k == "figure" else k: v for k, v in answer.figures.items()}))
+            stage.put(answer=pa.table(sides | answer.figures))
             stage.keep("listed", macros.call("dbaudit_listed", "answer", "items", "consequent" if rules else None))
             stage.keep("claims", macros.call("dbaudit_claims", "listed", "names", rules))
-            options = {"unit": answer.unit, "single": single, "judged": judged, "job": case.job is not None}
+            options = {"unit": _unit(answer, "support" if "support" in answer.figures else "count"), "single": single, "judged": judged, "job": case.job is not None}
             strays = stage.fetch(macros.call("dbaudit_strays", "claims", "truth"))
             stage.put(recounted=strays.append_column("count", [data.count(baskets.as_sets(strays["items"]))]))
             relations = ("recounted", "names", "goal", "claims", "truth")
@@ -166,7 +173,7 @@ def findings(case: Case, truth: pa.Table, single: bool = False, judged: int = NO
 
 
 def _could_be_positions(case: Case) -> bool:
-    named = columns.as_labels(pc.unique(pc.list_flatten(case.answer.sides[0])).cast(pa.string()))
+    named = columns.as_labels(texts.of(pc.unique(pc.list_flatten(case.answer.sides[0]))))
     return bool(
         len(named)
         and named.type == pa.int64()
@@ -195,15 +202,18 @@ def report(case: Case, task: str, found: tuple[Finding, ...], result: pa.Table |
         "min_count": case.goal.count(case.data.size),
         "returned": answer.size,
     }
-    checked = ["count" if name == "figure" else name for name in answer.figures]
     if found:
         proved = "Proved: the answer is wrong. Each finding rests on an exact count."
     else:
         proved = f"Proved with certainty: the answer lists exactly the right {task}."
-        if checked == ["count"] and answer.unit == "count":
-            proved += " Every count is exact."
-        elif checked:
-            proved += f" Each one's {', '.join(checked)} is right to the digits given; no other column was checked."
-        else:
-            proved += " It gives no counts, so none was checked."
-    return Report(task, "exact", 0.0, proved, found, case.job, facts | {"checked": checked}, result, disputed=found)
+        proved += _figures_statement(answer) + unchecked(answer.ignored)
+    facts |= {"checked": answer.names, "ignored": answer.ignored}
+    return Report(task, "exact", 0.0, proved, found, case.job, facts, result, disputed=found)
+
+
+def _figures_statement(answer: Answer) -> str:
+    said = "" if answer.figures.keys() & {"count", "support"} else " It gives no counts or supports, so none was checked."
+    for name, role in zip(answer.names, answer.figures, strict=True):
+        is_exact = role in ("count", "support") and _unit(answer, role) == "count"
+        said += f" Every {name} is {'exact' if is_exact else 'right to the digits given'}."
+    return said

@@ -1,16 +1,17 @@
 """`outliers check`: audit anybody's list of ids."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dbaudit import calls, macros, thresholds
 from dbaudit.arrays import Ints
-from dbaudit.io import columns, sources, untrusted
-from dbaudit.outliers import clouds, counting, identities, points, proofs
+from dbaudit.errors import InputError
+from dbaudit.io import columns, files, marks, sources, texts, untrusted
+from dbaudit.outliers import claims, clouds, counting, identities, points, proofs
 from dbaudit.outliers.goals import Goal
 from dbaudit.report.audit import Finding, Report, Scene
 
@@ -26,22 +27,31 @@ def check(
     level: str = "sampled",
     risk: float = 1e-9,
     answer_table: str | None = None,
+    answer_label: str | None = None,
     **reading: Unpack[points.Reading],
 ) -> Report:
-    """Audit `answer`, any table with the id column, as the outliers of `source`. Raises AnswerRejected if wrong."""
+    """Audit `answer` as the outliers of `source`. Raises AnswerRejected if it is wrong.
+
+    The answer is a list of ids, a table with the id column, or a label for every row.
+    """
     goal, taken = Goal.of(d, p, neighbours), proofs.risk_of(level, risk, ("sampled", "exact"))
     cloud = clouds.read(source, reading)
     room = proofs.room(cloud.size, len(cloud.layout.names))
-    listed = _listed(cloud, untrusted.read(answer, answer_table, reading.get("con"), cloud.layout.ids, room))
+    given = untrusted.read(answer, answer_table, reading.get("con"), cloud.layout.ids, room)
+    path = sources.path_of(source, reading.get("con"))
+    listed, checked = _listed(cloud, given, answer_label, bool(path and files.has_lines(files.parts(path)[0])))
 
     counter = cloud.counter(goal.d, goal.min_far(cloud.size))
     claimed = cloud.find(listed)
     wrong = counter.disputed(claimed, taken, listed_too=True)
     facts: dict[str, Any] = {"rows": cloud.size, "returned": len(listed), "d": goal.d, "min_far": counter.min_far}
     facts["not_audited"] = identities.id_list(cloud.dropped)
+    facts |= {"checked": checked, "ignored": [name for name in given.column_names if name not in checked]}
+    if len(wrong) and cloud.layout.ids == ["row"]:
+        _require_counting_from_one(cloud, counter, listed, taken)
     findings: tuple[Finding, ...] = ()
     borderline: list[dict[str, Any]] = []
-    marks = {"outlier": claimed}
+    marked = {"outlier": claimed}
     if len(wrong) or len(claimed) < len(listed):
         test = (goal.d, counter.min_far, 0, cloud.is_whole(), None, level, float(risk))
         with macros.stage(counts=counting.recount(counter, wrong), listed=pa.table({"id": listed})) as stage:
@@ -50,8 +60,8 @@ def check(
             stage.keep("sent", "SELECT nonce, 'real' AS kind, id::VARCHAR AS id, NULL::VARCHAR AS tag FROM points")
             stage.keep("test", f"SELECT unnest(dbaudit_outlier_test({', '.join(map(macros.literal, test))}))")
             findings, borderline, evidence = proofs.judge(stage)
-        marks |= proofs.marks_of(evidence)
-    scene = Scene.of(cloud.varying, counting.plotted(counter, cloud.size, marks))
+        marked |= proofs.marks_of(evidence)
+    scene = Scene.of(cloud.varying, counting.plotted(counter, cloud.size, marked))
     return replace(proofs.report(level, taken, facts, findings, borderline), scene=scene).or_raise()
 
 
@@ -60,15 +70,51 @@ def _numbered(cloud: clouds.Cloud, rows: Ints) -> pa.Table:
     return pa.table({"nonce": rows + 1, "id": identities.joined(ids, ids.schema)})
 
 
-def _listed(cloud: clouds.Cloud, given: pa.Table) -> pa.ChunkedArray:
-    """The answer's ids, less those of rows that are not audited."""
-    own, parts = cloud.dropped.schema, {}
-    for field in own:
-        parts[field.name] = columns.labels(given, columns.require(given, field.name, " in the answer"))
-        if pa.types.is_temporal(field.type):  # each tool spells a time in its own way
-            with suppress(pa.ArrowException):
-                parts[field.name] = parts[field.name].cast(field.type)
-    listed = identities.joined(pa.table(parts), own)
+def _require_counting_from_one(cloud: clouds.Cloud, counter: counting.Counter, listed: pa.ChunkedArray, risk: float) -> None:
+    """NumPy and pandas count rows from 0, which is a misunderstanding and no wrong answer."""
+    if len(listed) and pa.types.is_integer(listed.type) and pc.max(pc.abs(listed)).as_py() < 2**62:
+        shifted = cloud.find(pc.add(listed.cast(pa.int64()), 1))
+        if len(shifted) == len(listed) and not len(counter.disputed(shifted, risk, listed_too=True)):
+            raise InputError("the answer seems to count rows from 0, and dbaudit counts them from 1; add 1 to each")
+
+
+def _listed(cloud: clouds.Cloud, given: pa.Table, label: str | None, is_trimmed: bool) -> tuple[pa.ChunkedArray, list[str]]:
+    """The ids that the answer calls outliers, less those of rows that are not audited; and the columns that say so.
+
+    `is_trimmed` says that the source's ids lost the spaces around them, as those of a text file do.
+    """
+    own, is_unnamed = cloud.dropped.schema, marks.get(given, marks.NO_HEADER) is not None
+    if len(given) == cloud.size > 2 and not columns.find(given, own.names[0]):
+        numbered = given.append_column("dbaudit row", [np.arange(cloud.size)])
+        rows, found = claims.picked(numbered, [*cloud.layout.names, "dbaudit row"], cloud.size, label)
+        if found:
+            return identities.joined(cloud.take(rows["dbaudit row"].to_numpy()).select(own.names), own), [found]
+    if is_unnamed and not columns.find(given, own.names[0]) and given.num_columns - len(own) in (0, 1):
+        names = given.column_names[: len(own)]
+    elif not len(given) and given.num_columns < len(own):  # such as the JSON text []
+        return pa.chunked_array([], pa.string()), []
+    else:
+        names = [columns.require(given, name, " in the answer") for name in own.names]
+    given, label = claims.picked(given, [*names, *cloud.layout.names], cloud.size, label)
+    return _audited(cloud, _keys(cloud, given, names, is_trimmed)), [*names, *filter(None, [label])]
+
+
+def _keys(cloud: clouds.Cloud, given: pa.Table, names: list[str], is_trimmed: bool) -> pa.ChunkedArray:
+    """A text id is taken as it is written if a row has that id. If none has, spaces around it may be padding."""
+    own = cloud.dropped.schema
+    tidied = pa.table([columns.labels(given, name) for name in names], names=own.names)
+    if not columns.untyped(given) or not any(columns.is_text(field.type) for field in own):
+        return identities.joined(tidied, own)
+    written = pa.table([given[name].fill_null("") for name in names], names=own.names)
+    exact, lenient = (texts.of(identities.joined(ids, own)) for ids in (written, tidied))
+    if exact == lenient or (marks.get(given, marks.QUOTED_SPACES) is not None and not is_trimmed):
+        return exact
+    held = identities.joined(cloud.take(cloud.find(exact)).select(own.names), own)
+    return pc.if_else(pc.is_in(exact, held.combine_chunks()), exact, lenient)
+
+
+def _audited(cloud: clouds.Cloud, listed: pa.ChunkedArray) -> pa.ChunkedArray:
+    own = cloud.dropped.schema
     if cloud.dropped.num_rows:
         with macros.stage(
             listed=pa.table({"id": listed}), dropped=pa.table({"id": identities.joined(cloud.dropped, own)})

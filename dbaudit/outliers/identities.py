@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from dbaudit import macros
 from dbaudit.errors import InputError
-from dbaudit.io import columns as io_columns
 from dbaudit.io import outputs
 from dbaudit.io.selection import Rows
 
@@ -21,9 +20,9 @@ def id_list(ids: pa.Table) -> list[Any]:
 def key_of(rows: Rows, ids: list[str]) -> pa.ChunkedArray:
     for name in ids:
         column = rows.table[name]
-        if column.null_count:
-            line = rows.line(pc.index(pc.is_null(column), True).as_py())
-            raise InputError(f"the id column {name!r} is empty in row {line}")
+        may_have_gaps = column.null_count or pa.types.is_floating(column.type)
+        if may_have_gaps and (at := pc.index(pc.is_null(column, nan_is_null=True), True).as_py()) >= 0:
+            raise InputError(f"the id column {name!r} is empty in row {rows.line(at)}")
         if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
             raise InputError(f"the id column {name!r} is of type {column.type}; cast it to text or give --row-numbers")
     return joined(rows.table.select(ids), rows.table.schema)
@@ -33,12 +32,11 @@ def joined(ids: pa.Table, own: pa.Schema) -> pa.ChunkedArray:
     """One column for ids of any number of parts. `own` has the parts' types in the source."""
     if ids.num_columns == 1:
         return ids[0]
-    parts = (
-        f"dbaudit_id_text({macros.quote(name)}, {io_columns.is_number(own.field(name).type)})"
-        for name in ids.column_names
-    )
-    with macros.stage(ids=ids) as stage:
-        return stage.fetch(f"SELECT row({', '.join(parts)})::VARCHAR FROM ids")[0]
+    places = [str(at) for at in range(ids.num_columns)]
+    alike = pa.table([pa.nulls(1, own.field(name).type) for name in ids.column_names], names=places)
+    parts = ", ".join(f'dbaudit_value_text(ids."{at}", alike."{at}")' for at in places)
+    with macros.stage(ids=ids.rename_columns(places), alike=alike) as stage:
+        return stage.fetch(f"SELECT row({parts})::VARCHAR FROM ids, alike")[0]
 
 
 def check_key(key: pa.ChunkedArray, ids: list[str]) -> bool:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from dbaudit import macros, thresholds
 from dbaudit.arrays import Ints
 from dbaudit.errors import require_choice
-from dbaudit.report.audit import Finding, Report, findings_of
+from dbaudit.report.audit import Finding, Report, findings_of, unchecked
 
 
 def risk_of(level: str, risk: float, levels: tuple[str, ...]) -> float:
@@ -81,10 +81,10 @@ def _statement(level: str, risk: float, facts: dict[str, Any], accepted: bool) -
     if borderline := facts["borderline"]:
         rounding = f" The status of {borderline:,} borderline rows turns on rounding, and the owner's count settles it."
     if level == "exact":
-        return f"Proved with certainty: the answer is right for all {facts['rows']:,} rows.{rounding}"
+        return f"Proved with certainty: the answer names exactly the outliers among all {facts['rows']:,} rows.{rounding}"
     return (
-        f"Proved: the answer is right for all {facts['rows']:,} rows. A wrong answer would have passed with "
-        f"probability at most {risk:g}, whatever the provider knew.{rounding}"
+        f"Proved: the answer names exactly the outliers among all {facts['rows']:,} rows. A wrong list would have "
+        f"passed with probability at most {risk:g}, whatever the provider knew.{rounding}"
     )
 
 
@@ -99,6 +99,7 @@ def report(
 ) -> Report:
     facts = facts | {"borderline": len(borderline), "borderline_examples": borderline[:5]}
     proved = _statement(level, risk, facts, not findings)
+    proved += "" if findings else unchecked(facts["ignored"])
     if dropped := len(facts["not_audited"]):
         proved += f" {dropped:,} more {'row was' if dropped == 1 else 'rows were'} dropped for a NULL, and not audited."
     return Report("outliers", level, None if level == "decoys" else risk, proved, findings, job, facts, result)

@@ -13,17 +13,21 @@ from dbaudit.arrays import Ints
 from dbaudit.errors import InputError
 from dbaudit.io import columns
 from dbaudit.ledger.job import Job
-from dbaudit.outliers import counting, explaining, matrices, outsourcing, proofs, snapshots, tagging
+from dbaudit.outliers import claims, counting, explaining, matrices, outsourcing, proofs, snapshots, tagging
 from dbaudit.outliers.kernels.index import Index
 from dbaudit.report.audit import Report, Scene
 
 
-def verify(job: Job, snapshot: snapshots.Snapshot, given: pa.Table, level: str, risk: float, explain: bool) -> Report:
+def verify(
+    job: Job, snapshot: snapshots.Snapshot, given: pa.Table, label: str | None, level: str, risk: float, explain: bool
+) -> Report:
     taken, spec = proofs.risk_of(level, risk, ("decoys", "sampled", "exact")), job.spec
     decoys = matrices.from_lists(snapshot.decoys["vals"], len(spec["columns"]))
     with job.staged(dbaudit_rows=snapshot.decoys) as stage:
         (test,) = stage.keep("test", macros.call("dbaudit_job_test", job.name, level, float(risk))).to_pylist()
-        answer = _relevant(given, stage.one(f"SELECT dbaudit_sent_names({macros.literal(spec['columns'])}) AS n")["n"])
+        sent_names = stage.one(f"SELECT dbaudit_sent_names({macros.literal(spec['columns'])}) AS n")["n"]
+        rows, label = claims.picked(given, ["tag", *sent_names], spec["sent"], label)
+        answer = _relevant(rows, sent_names)
         counter = snapshot.counter(test["d"], test["min_far"])
         stage.put(answer=answer, dbaudit_rows=snapshot.with_tags(answer[0]))
         returned = stage.keep("returned", macros.call("dbaudit_returned_tags", job.name, "answer"))
@@ -46,6 +50,10 @@ def verify(job: Job, snapshot: snapshots.Snapshot, given: pa.Table, level: str, 
     summary = outsourcing.summary(job)
     kept = ("rows", "d", "min_far", "far_decoys", "near_decoys", "tolerance", "decoy_confidence")
     facts = {name: summary[name] for name in kept} | {"returned": returned.num_rows, "not_audited": head["dropped"]}
+    checked = [*answer.column_names, *filter(None, [label])]
+    if returned["strict"].null_count or level == "decoys":  # It is then not all true or false, or it is trusted.
+        checked = [name for name in checked if name != columns.find(given, "strict")]
+    facts |= {"checked": checked, "ignored": [name for name in given.column_names if name not in checked]}
     report = proofs.report(level, taken, facts, findings, borderline, job.name, result)
     marks = {"outlier": outliers} | proofs.marks_of(evidence)
     scene = Scene.of(spec["columns"], counting.plotted(counter, spec["rows"], marks))

@@ -1,5 +1,6 @@
 """The outcome of an audit."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -69,6 +70,14 @@ class Report:
         if self.accepted:
             return self
         raise AnswerRejected(self if keep_result else replace(self, result=None))
+
+
+def unchecked(names: Sequence[str]) -> str:
+    """A sentence that names the columns of an answer that its audit ignored, if there are any."""
+    if not names:
+        return ""
+    listed = ", ".join(name[:40] for name in names[:12]) + f" and {len(names) - 12:,} more" * (len(names) > 12)
+    return f" Its column {listed} was not checked." if len(names) == 1 else f" Its columns {listed} were not checked."
 
 
 def findings_of(table: pa.Table) -> tuple[Finding, ...]:

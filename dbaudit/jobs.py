@@ -22,16 +22,17 @@ PathLike = str | os.PathLike[str]
 
 _SUMMARIES = {"outliers": outlier_outsourcing.summary, "itemsets": itemset_outsourcing.summary}
 _SNAPSHOTS = {"outliers": outlier_snapshots, "itemsets": itemset_snapshots}
+_PENDING = "FROM dbaudit_job_list() WHERE status <> 'accepted'"
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def overview(*, pending: bool = False, con: Connection | None = None, db: PathLike | None = None) -> pa.Table:
     """A row a job: its name, task, time of creation, and status (pending, accepted or rejected).
 
-    `pending` keeps those that still wait for a right answer.
+    `pending` keeps those that still wait for an answer that is proved right. Passing at level decoys is no proof.
     """
     with store.opened(con, db) as ledger:
-        return ledger.overview("FROM dbaudit_job_list()" + " WHERE status <> 'accepted'" * pending)
+        return ledger.overview(_PENDING) if pending else ledger.overview()
 
 
 def _with_totals(ledger: store.Ledger, job: Job) -> Job:
@@ -71,7 +72,7 @@ def prune(
 ) -> dict[str, list[str]]:
     """Drop the snapshots of old jobs, keep their plans and verdicts, and name the jobs `pruned` and `waiting`.
 
-    A job with no accepted answer waits, unless `force` is given, since it could never be verified afterwards.
+    A job with no proved answer waits, unless `force` is given, since it could never be verified afterwards.
     """
     if isinstance(older_than, str):
         if not (parts := re.fullmatch(r"\s*(\d{1,5})\s*([mhdw])\s*", older_than.lower())):
@@ -93,9 +94,12 @@ def prune(
 
 
 def drop(name: str, *, force: bool = False, con: Connection | None = None, db: PathLike | None = None) -> None:
-    """Delete a job. One with no accepted answer needs `force`, since its answer can never be verified afterwards."""
+    """Delete a job. One with no proved answer needs `force`, since its answer can never be verified afterwards."""
     with store.opened(con, db, tidy=True) as ledger:
         job = ledger.job(name)
-        if not force and all(past["verdict"] != "accepted" for past in ledger.verdicts(name)):
-            raise InputError(f"job {name!r} has no accepted answer and could never be verified again; add --force")
+        if not force and job.name in ledger.overview(_PENDING)["name"].to_pylist():
+            raise InputError(
+                f"job {name!r} has no accepted answer (passing at level decoys does not count) "
+                "and could never be verified again; add --force"
+            )
         ledger.drop(job)

@@ -14,15 +14,34 @@ CREATE OR REPLACE MACRO dbaudit_entries(source, basket_name, item_name) AS TABLE
              WHERE dbaudit_require(basket IS NOT NULL AND item IS NOT NULL, ''a basket id or an item is NULL'')',
             dbaudit_quote(basket_name), dbaudit_quote(item_name), dbaudit_from(source)) END);
 
+-- What items are compared by. Unicode can spell one accented letter in several ways, and all of those are one item.
+CREATE OR REPLACE MACRO dbaudit_item_text(item) AS dbaudit_text(nfc_normalize(item::VARCHAR));
+
+CREATE OR REPLACE MACRO dbaudit_item_texts(items) AS
+    list_transform(coalesce(items::VARCHAR[], []), lambda each: dbaudit_item_text(each));
+
+-- As dbaudit_item_text, for an item that may be of any type. Only text is changed.
+CREATE OR REPLACE MACRO dbaudit_item_key(item VARCHAR) AS dbaudit_item_text(item), (item) AS item;
+
+-- An aggregate over the spellings of one item: the only one, or else the composed (NFC) one if their type can hold it.
+CREATE OR REPLACE MACRO dbaudit_spelling(item) AS coalesce(
+    CASE WHEN min(dbaudit_bits(item)) <> max(dbaudit_bits(item))
+         THEN any_value(TRY(cast_to_type(nfc_normalize(item::VARCHAR), item))) END,
+    arg_min(item, dbaudit_bits(item)));
+
 -- (code, item), for the relation `entries`.
 CREATE OR REPLACE MACRO dbaudit_names(entries) AS TABLE
-    SELECT (row_number() OVER (ORDER BY e.item) - 1)::INTEGER AS code, e.item
-    FROM query_table(entries) e WHERE e.item IS NOT NULL GROUP BY e.item;
+    WITH _spellings AS (
+        SELECT any_value(e.item) AS item FROM query_table(entries) e WHERE e.item IS NOT NULL GROUP BY dbaudit_exact(e.item)
+    )
+    SELECT (row_number() OVER (ORDER BY dbaudit_bits(n.item) ASC) - 1)::INTEGER AS code, n.item
+    FROM (SELECT dbaudit_spelling(s.item) AS item FROM _spellings s GROUP BY dbaudit_item_key(s.item)) n;
 
 -- (nonce, items): a row a basket. Repeats and NULLs stay, since the counting loops pass over them more cheaply.
 CREATE OR REPLACE MACRO dbaudit_coded(entries, names) AS TABLE
     SELECT row_number() OVER () AS nonce, list(n.code) AS items
-    FROM query_table(entries) e LEFT JOIN query_table(names) n USING (item) GROUP BY e.basket;
+    FROM query_table(entries) e LEFT JOIN query_table(names) n ON dbaudit_item_key(n.item) = dbaudit_item_key(e.item)
+    GROUP BY dbaudit_exact(e.basket);
 
 -- One row, the relation `goal`: (total, min_count, kind, max_length, most). `most` limits the result.
 CREATE OR REPLACE MACRO dbaudit_goal(coded, min_support, min_count, kind, max_length, most) AS TABLE
@@ -36,16 +55,19 @@ CREATE OR REPLACE MACRO dbaudit_goal(coded, min_support, min_count, kind, max_le
       AND dbaudit_require((min_support IS NULL) <> (min_count IS NULL), 'give either min_support or min_count')
       AND dbaudit_require(coalesce(min_count >= 1 AND min_count % 1 = 0, true), 'min_count must be a whole number of at least 1')
       AND dbaudit_require(coalesce(max_length >= 1, true), 'max_length must be at least 1')
-      AND dbaudit_require(kind IN ('all', 'closed', 'maximal'), 'kind must be all, closed or maximal');
+      AND dbaudit_require(dbaudit_text(kind) IN ('all', 'closed', 'maximal'), 'kind must be all, closed or maximal');
 
 -- One row, (items): the names in the order of their codes, for dbaudit_decode.
 CREATE OR REPLACE MACRO dbaudit_codebook(names) AS TABLE
-    SELECT list(n.item ORDER BY n.code) AS items FROM query_table(names) n;
+    SELECT list(n.item ORDER BY n.code ASC) AS items FROM query_table(names) n;
 
 CREATE OR REPLACE MACRO dbaudit_decode(codes, book) AS list_select(book, list_transform(codes, lambda c: c + 1));
 
 -- (basket, items): a long table as lists, less the items in `ignore`. A basket that they leave empty still counts.
 CREATE OR REPLACE MACRO dbaudit_lists(source, basket_name, item_name, ignore := []) AS TABLE
-    SELECT e.basket, coalesce(list(e.item) FILTER (NOT coalesce(list_contains(ignore::VARCHAR[], e.item::VARCHAR), false)), []) AS items
-    FROM query(format('SELECT t.{} AS basket, t.{} AS item {} t', dbaudit_quote(basket_name), dbaudit_quote(item_name), dbaudit_from(source))) e
-    WHERE dbaudit_require(e.basket IS NOT NULL, 'a basket id is NULL') GROUP BY e.basket;
+    WITH _result AS (
+             SELECT any_value(e.basket) AS basket, coalesce(list(e.item) FILTER (NOT coalesce(list_contains(
+                        dbaudit_item_texts(ignore), dbaudit_item_text(e.item)), false)), []) AS items
+             FROM query(format('SELECT t.{} AS basket, t.{} AS item {} t', dbaudit_quote(basket_name), dbaudit_quote(item_name), dbaudit_from(source))) e
+             WHERE dbaudit_require(e.basket IS NOT NULL, 'a basket id is NULL') GROUP BY dbaudit_exact(e.basket))
+    FROM dbaudit_gate('_result');

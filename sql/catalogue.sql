@@ -42,4 +42,4 @@ CREATE OR REPLACE MACRO dbaudit_catalogue() AS TABLE
            (SELECT string_agg(DISTINCT l.name || '(' || coalesce(dbaudit_commas(f.parameters), '') || ')', ' or ')
             FROM duckdb_functions() f WHERE f.function_name = l.name) AS signature,
            l.name NOT IN ('dbaudit_hide', 'dbaudit_exposure', 'dbaudit_suggest', 'dbaudit_result_sizes') AS stock_shell, l.purpose, l.example
-    FROM (SELECT *, row_number() OVER () AS place FROM _listed) l ORDER BY l.place;
+    FROM (SELECT *, row_number() OVER () AS place FROM _listed) l ORDER BY l.place ASC;

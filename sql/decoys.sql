@@ -34,7 +34,7 @@ CREATE OR REPLACE MACRO dbaudit_decoy_candidates(job_name) AS TABLE
         FROM dbaudit_decoy_draws(job_name)
     ), _seeds AS MATERIALIZED (
         SELECT r.nonce, r.vals FROM dbaudit_rows r
-        WHERE r.job = job_name AND r.nonce IN (SELECT unnest([seed, other]) FROM _draws)
+        WHERE r.job = dbaudit_text(job_name) AND r.nonce IN (SELECT unnest([seed, other]) FROM _draws)
     ), _precision AS (
         SELECT c.i, j.types[c.i] AS type_name,
                min(c.decimals) FILTER (c.fits) AS decimals
@@ -49,30 +49,30 @@ CREATE OR REPLACE MACRO dbaudit_decoy_candidates(job_name) AS TABLE
                j.high[c.i] + 2.1 * j.d + step <= dbaudit_type_limit(c.type_name) AS room_above,
                j.low[c.i] < 0 AND 2.1 * j.d + step - j.low[c.i] <= dbaudit_type_limit(c.type_name) AS room_below
         FROM _precision c, _job j
-    ), _roomy AS (
-        SELECT *, count(*) FILTER (room_above OR room_below) OVER () AS choices,
-               count(*) FILTER (room_above OR room_below) OVER (ORDER BY i) AS choice
-        FROM _columns
-    ), _pairs AS (
-        SELECT w.*, s.vals AS seed_vals, o.vals AS other_vals, list_distance(s.vals, o.vals) AS apart
-        FROM _draws w JOIN _seeds s ON s.nonce = w.seed JOIN _seeds o ON o.nonce = w.other
-    ), _cells AS (
-        SELECT w.nonce, w.kind, c.i, c.type_name, c.decimals,
-               1 + floor(w.k * least(c.choices, 3)) AS pushed,
-               c.d / sqrt(pushed) * (1.05 + w.length) + c.step AS push,
-               CASE WHEN w.kind = 'near'
-                    THEN w.here + (w.there - w.here) * w.length / 4 * c.d / greatest(w.apart, c.d)
-                    WHEN NOT (c.room_above OR c.room_below)
-                         OR (c.choice + floor(w.first_column * c.choices)) % c.choices >= pushed THEN w.here
-                    WHEN c.room_below AND (w.side < 0.5 OR NOT c.room_above) THEN c.low - push
-                    ELSE c.high + push END AS value
-        FROM (SELECT * EXCLUDE (seed_vals, other_vals), unnest(seed_vals) AS here, unnest(other_vals) AS there,
-                     generate_subscripts(seed_vals, 1) AS i FROM _pairs) w
-        JOIN _roomy c USING (i)
+    ), _roomy AS MATERIALIZED (
+        -- One row of lists, which the lambda below indexes. A row for each cell would need sorting back into lists.
+        SELECT any_value(d) AS d, max(choice) AS choices, list(type_name ORDER BY i ASC) AS types,
+               list(decimals ORDER BY i ASC) AS decimals, list(low ORDER BY i ASC) AS low, list(high ORDER BY i ASC) AS high,
+               list(step ORDER BY i ASC) AS step, list(room_above ORDER BY i ASC) AS room_above,
+               list(room_below ORDER BY i ASC) AS room_below, list(if(room_above OR room_below, choice, NULL) ORDER BY i ASC) AS choice
+        FROM (SELECT *, count(*) FILTER (room_above OR room_below) OVER (ORDER BY i ASC) AS choice FROM _columns)
+    ), _moves AS (
+        SELECT w.*, s.vals AS seed_vals, o.vals AS other_vals, list_distance(s.vals, o.vals) AS apart,
+               1 + floor(w.k * least(c.choices, 3)) AS pushed, c.d / sqrt(pushed) * (1.05 + w.length) AS push,
+               floor(w.first_column * c.choices)::BIGINT AS turn
+        FROM _draws w JOIN _seeds s ON s.nonce = w.seed JOIN _seeds o ON o.nonce = w.other, _roomy c
         WHERE w.kind = 'near' OR c.choices > 0
+    ), _moved AS (
+        SELECT w.nonce, w.kind, CASE WHEN w.kind = 'near'
+            THEN list_transform(w.seed_vals, lambda here, i: here + (w.other_vals[i] - here) * w.length / 4 * c.d / greatest(w.apart, c.d))
+            ELSE list_transform(w.seed_vals, lambda here, i: CASE
+                WHEN coalesce((c.choice[i] + w.turn) % c.choices >= w.pushed, true) THEN here
+                WHEN c.room_below[i] AND (w.side < 0.5 OR NOT c.room_above[i]) THEN c.low[i] - (w.push + c.step[i])
+                ELSE c.high[i] + (w.push + c.step[i]) END) END AS vals
+        FROM _moves w, _roomy c
     )
-    SELECT nonce, kind, list(dbaudit_snap(value, type_name, decimals) ORDER BY i) AS vals
-    FROM _cells GROUP BY nonce, kind;
+    SELECT m.nonce, m.kind, list_transform(m.vals, lambda value, i: dbaudit_snap(value, c.types[i], c.decimals[i])) AS vals
+    FROM _moved m, _roomy c;
 
 -- One row, (d, floor), for counting the candidates. A near one at the floor has room for every decoy there can be.
 CREATE OR REPLACE MACRO dbaudit_decoy_limits(job_name) AS TABLE
@@ -87,11 +87,11 @@ CREATE OR REPLACE MACRO dbaudit_confirm_decoys(job_name, candidates, counts) AS 
         FROM dbaudit_outlier_job(job_name)
     ), _ranked AS (
         SELECT c.kind, c.vals, j.min_far - n.far_most AS room, j.decoys_wanted,
-               row_number() OVER (PARTITION BY c.kind ORDER BY if(c.kind = 'near', n.far_most, 0), c.nonce) AS rank
+               row_number() OVER (PARTITION BY c.kind ORDER BY if(c.kind = 'near', n.far_most, 0) ASC, c.nonce ASC) AS rank
         FROM query_table(candidates) c JOIN query_table(counts) n USING (nonce), _planned j
         WHERE c.kind = 'near' OR n.far_least >= j.min_far
     ), _kept AS (
-        SELECT kind, vals, row_number() OVER (ORDER BY kind, rank) AS place
+        SELECT kind, vals, row_number() OVER (ORDER BY kind ASC, rank ASC) AS place
         FROM _ranked
         WHERE rank <= (SELECT count(*) FROM _ranked WHERE kind = 'near' AND room >= 2 * rank AND rank <= decoys_wanted)
     )
@@ -99,12 +99,13 @@ CREATE OR REPLACE MACRO dbaudit_confirm_decoys(job_name, candidates, counts) AS 
            dbaudit_row_tag(j, (j.rows + k.place), k.kind, k.vals) AS tag, k.vals,
            NULL::DOUBLE[] AS original, NULL::VARCHAR[] AS kept, NULL::VARCHAR AS header
     FROM _kept k, _planned j
-    ORDER BY k.place;
+    ORDER BY k.place ASC;
 
 -- A job's decoys, for dbaudit_rows.
 CREATE OR REPLACE MACRO dbaudit_decoys(job_name) AS TABLE
     WITH _candidates AS MATERIALIZED (FROM dbaudit_decoy_candidates(job_name)),
          _limits AS MATERIALIZED (FROM dbaudit_decoy_limits(job_name)),
-         _real AS (SELECT r.vals FROM dbaudit_rows r WHERE r.job = job_name),
-         _counts AS MATERIALIZED (FROM dbaudit_far_counts('_real', '_candidates', '_limits'))
-    FROM dbaudit_confirm_decoys(job_name, '_candidates', '_counts');
+         _real AS (SELECT r.vals FROM dbaudit_rows r WHERE r.job = dbaudit_text(job_name)),
+         _counts AS MATERIALIZED (FROM dbaudit_far_counts('_real', '_candidates', '_limits')),
+         _result AS (FROM dbaudit_confirm_decoys(job_name, '_candidates', '_counts'))
+    FROM dbaudit_gate('_result', ['_limits', '_candidates']);

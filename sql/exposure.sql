@@ -2,7 +2,9 @@
 
 -- (attack, knows, top, attacked, items): the shares of the 20 commonest and of all attacked items re-identified.
 CREATE OR REPLACE MACRO dbaudit_exposure(job_name, known := 1.0, noise := 0.1, seed := 0) AS TABLE
-    SELECT unnest(dbaudit_exposure_kernel(job_name, j.spec, m.rows, b.rows, known, noise, seed), max_depth := 2)
-    FROM (SELECT x.spec FROM dbaudit_job(job_name) x, dbaudit_masked_job(job_name) m WHERE m.rows > 0) j,
-         (SELECT list({'token': token, 'kind': kind, 'item': item}) AS rows FROM dbaudit_items WHERE job = job_name) m,
-         (SELECT list({'fake': fake, 'items': items}) AS rows FROM dbaudit_baskets WHERE job = job_name) b;
+    WITH _result AS (
+             SELECT unnest(dbaudit_exposure_kernel(job_name, j.spec, m.rows, b.rows, known, noise, seed), max_depth := 2)
+             FROM (SELECT x.spec FROM dbaudit_job(job_name) x, dbaudit_masked_job(job_name) m WHERE m.rows > 0) j,
+                  (SELECT list({'token': token, 'kind': kind, 'item': item}) AS rows FROM dbaudit_items WHERE job = dbaudit_text(job_name)) m,
+                  (SELECT list({'fake': fake, 'items': items}) AS rows FROM dbaudit_baskets WHERE job = dbaudit_text(job_name)) b)
+    FROM dbaudit_gate('_result');

@@ -9,12 +9,16 @@ CREATE OR REPLACE MACRO dbaudit_column_statistics(raw, scale, nulls) AS TABLE
     WITH _used AS NOT MATERIALIZED (
         SELECT t.vals FROM query_table(raw) t
         WHERE (scale <> 'none' OR nulls = 'median') AND (nulls <> 'drop' OR list_count(t.vals) = len(t.vals))
-    ), _fills AS MATERIALIZED (
-        SELECT i, median(value) AS fill FROM dbaudit_by_column('_used') WHERE nulls = 'median' GROUP BY i
+    ), _columns AS MATERIALIZED (
+        -- Squares of tiny values vanish, so deviations are taken in a `unit` near the largest value. It is a power
+        -- of two, by which division is exact.
+        SELECT i, median(value) FILTER (nulls = 'median') AS fill,
+               2 ** floor(log2(greatest(max(abs(value)), 1e-300))) AS unit
+        FROM dbaudit_by_column('_used') GROUP BY i
     )
-    SELECT i, any_value(fill) AS fill, avg(value) AS mean, stddev_pop(value) AS deviation,
+    SELECT i, any_value(fill) AS fill, avg(value) AS mean, stddev_pop(value / unit) * any_value(unit) AS deviation,
            quantile_cont(value, [0.25, 0.5, 0.75]) FILTER (scale = 'robust') AS quartiles
-    FROM (SELECT i, f.fill, coalesce(c.value, f.fill) AS value FROM dbaudit_by_column('_used') c LEFT JOIN _fills f USING (i))
+    FROM (SELECT i, f.fill, f.unit, coalesce(c.value, f.fill) AS value FROM dbaudit_by_column('_used') c JOIN _columns f USING (i))
     GROUP BY i;
 
 -- The order of a parallel sum moves its last bits. Twelve digits hide that, and stay far inside the rounding band.
@@ -23,18 +27,18 @@ CREATE OR REPLACE MACRO dbaudit_steady(x) AS printf('%.12g', x)::DOUBLE;
 -- One row, the relation `scaling`: (columns, scale, nulls, fill, centre, spread). The last three are lists, or NULL
 -- if values stay as they are. A column with no interquartile range is scaled by its standard deviation.
 CREATE OR REPLACE MACRO dbaudit_scaling_of(statistics, cols, scale, nulls) AS TABLE
-    SELECT cols AS columns, scale AS scale, nulls AS nulls, list(s.fill ORDER BY s.i) AS fill,
-           list(dbaudit_steady(CASE scale WHEN 'standard' THEN s.mean WHEN 'robust' THEN s.quartiles[2] ELSE 0 END) ORDER BY s.i) AS centre,
+    SELECT cols AS columns, scale AS scale, nulls AS nulls, list(s.fill ORDER BY s.i ASC) AS fill,
+           list(dbaudit_steady(CASE scale WHEN 'standard' THEN s.mean WHEN 'robust' THEN s.quartiles[2] ELSE 0 END) ORDER BY s.i ASC) AS centre,
            list(dbaudit_steady(coalesce(nullif(s.quartiles[3] - s.quartiles[1], 0),
-                                        nullif(if(scale = 'none', 0, s.deviation), 0), 1)) ORDER BY s.i) AS spread
+                                        nullif(if(scale = 'none', 0, s.deviation), 0), 1)) ORDER BY s.i ASC) AS spread
     FROM query_table(statistics) s
     HAVING dbaudit_require(count(s.mean) = count(*), 'column ' || cols[min(s.i) FILTER (s.mean IS NULL)] || ' has no value at all');
 
 CREATE OR REPLACE MACRO dbaudit_scaling(raw, cols, scale, nulls) AS TABLE
     WITH _statistics AS (FROM dbaudit_column_statistics(raw, scale, nulls))
     FROM dbaudit_scaling_of('_statistics', cols, scale, nulls)
-    WHERE dbaudit_require(scale IN ('none', 'standard', 'robust'), 'scale must be none, standard or robust')
-      AND dbaudit_require(nulls IN ('error', 'drop', 'median'), 'nulls must be error, drop or median');
+    WHERE dbaudit_require(dbaudit_text(scale) IN ('none', 'standard', 'robust'), 'scale must be none, standard or robust')
+      AND dbaudit_require(dbaudit_text(nulls) IN ('error', 'drop', 'median'), 'nulls must be error, drop or median');
 
 CREATE OR REPLACE MACRO dbaudit_scaled(vals, scaling) AS
     CASE WHEN scaling.spread IS NULL THEN vals
@@ -60,13 +64,18 @@ CREATE OR REPLACE MACRO dbaudit_dropped(raw, scaling) AS TABLE
 
 -- The same for the user's table: the rows that `nulls := 'drop'` leaves out, and that no audit then covers.
 CREATE OR REPLACE MACRO dbaudit_not_audited(source, id_name, cols) AS TABLE
-    WITH _raw AS (FROM dbaudit_values(source, id_name, cols)), _dropping AS (SELECT 'drop' AS nulls)
-    FROM dbaudit_dropped('_raw', '_dropping');
+    WITH _raw AS (FROM dbaudit_values(source, id_name, cols)), _dropping AS (SELECT 'drop' AS nulls),
+         _result AS (FROM dbaudit_dropped('_raw', '_dropping'))
+    FROM dbaudit_gate('_result');
 
 -- (name, share): each column's share of the squared distance between rows, whose mean is twice the sum of the variances.
 CREATE OR REPLACE MACRO dbaudit_shares(source, cols, scale := 'none', nulls := 'error') AS TABLE
     WITH _raw AS NOT MATERIALIZED (FROM dbaudit_values(source, NULL, cols)),
          _scaling AS MATERIALIZED (FROM dbaudit_scaling('_raw', cols, scale, nulls)),
-         _table AS (FROM dbaudit_points('_raw', '_scaling'))
-    SELECT cols[i] AS name, round(coalesce(var_pop(value) / nullif(sum(var_pop(value)) OVER (), 0), 0), 4) AS share
-    FROM dbaudit_by_column('_table') GROUP BY i ORDER BY i;
+         _table AS (FROM dbaudit_points('_raw', '_scaling')),
+         _result AS (
+             SELECT cols[i] AS name, round(coalesce(variance / nullif(sum(variance) OVER (), 0), 0), 4) AS share
+             FROM (SELECT i, (deviation / nullif(max(deviation) OVER (), 0)) ** 2 AS variance
+                   FROM dbaudit_column_statistics('_table', 'standard', 'error'))
+             ORDER BY i ASC)
+    FROM dbaudit_gate('_result', ['_scaling']);

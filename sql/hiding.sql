@@ -2,7 +2,7 @@
 
 -- One row, (rules): a table with the lists `antecedent` and `consequent`, as one list. A NULL name gives none.
 CREATE OR REPLACE MACRO dbaudit_gathered_rules(rules) AS TABLE
-    SELECT list({'antecedent': coalesce(r.antecedent::VARCHAR[], []), 'consequent': coalesce(r.consequent::VARCHAR[], [])}) AS rules
+    SELECT list({'antecedent': dbaudit_item_texts(r.antecedent), 'consequent': dbaudit_item_texts(r.consequent)}) AS rules
     FROM query(coalesce(dbaudit_from(rules), 'SELECT [] AS antecedent, [] AS consequent LIMIT 0')) r;
 
 -- The source's basket and item columns, and those in `keep`, in its order and less the deleted items. `sensitive` and
@@ -15,7 +15,7 @@ CREATE OR REPLACE MACRO dbaudit_hide(
     WITH _rows AS MATERIALIZED (
         FROM query(format(
             'SELECT row_number() OVER () AS line, {} AS basket, t.{} AS item, ({})::BIGINT AS views, struct_pack({}) AS original {} t',
-            if(basket_name IS NULL, 'row_number() OVER ()', 't.' || dbaudit_quote(basket_name)), dbaudit_quote(item_name),
+            if(basket_name IS NULL, 'row_number() OVER ()', 'dbaudit_exact(t.' || dbaudit_quote(basket_name) || ')'), dbaudit_quote(item_name),
             list_aggregate(['0'] || list_transform(also_where::VARCHAR[], lambda w, i: format('if(({}), {}, 0)', w, 1::BIGINT << (i - 1))), 'string_agg', ' + '),
             dbaudit_commas(list_transform([basket_name, item_name] || keep::VARCHAR[],
                                           lambda c: dbaudit_quote(c) || ' := t.' || dbaudit_quote(c))),
@@ -27,7 +27,7 @@ CREATE OR REPLACE MACRO dbaudit_hide(
     ), _entries AS (
         -- A list also gets a NULL item, so that an empty one counts.
         FROM query(format('SELECT b.nonce, {} AS item, r.views FROM _rows r JOIN _baskets b USING (basket)',
-                          if(basket_name IS NULL, 'unnest(list_append(r.item::VARCHAR[], NULL))', 'r.item::VARCHAR')))
+                          if(basket_name IS NULL, 'unnest(list_append(dbaudit_item_texts(r.item), NULL))', 'dbaudit_item_text(r.item)')))
     ), _deleted AS MATERIALIZED (
         SELECT unnest(dbaudit_hide_kernel(
             e.rows, s.rules, p.rules, basket_name IS NOT NULL, len(also_where), min_support::VARCHAR, min_count,
@@ -35,10 +35,12 @@ CREATE OR REPLACE MACRO dbaudit_hide(
         FROM (SELECT list({'basket': nonce, 'item': item, 'views': views}) AS rows FROM _entries) e,
              dbaudit_gathered_rules(sensitive) s, dbaudit_gathered_rules(protect) p
     ), _gone AS (
-        SELECT b.basket, x.item FROM _deleted x JOIN _baskets b USING (nonce)
-    )
-    FROM query(CASE WHEN basket_name IS NULL
-        THEN format('SELECT unnest(struct_update(r.original, {} := list_filter(r.item, lambda x: g.items IS NULL OR x::VARCHAR NOT IN g.items)))
-                     FROM _rows r LEFT JOIN (SELECT basket, list(item) AS items FROM _gone GROUP BY basket) g USING (basket) ORDER BY r.line',
-                    dbaudit_quote(item_name))
-        ELSE 'SELECT unnest(r.original) FROM _rows r ANTI JOIN _gone g ON g.basket = r.basket AND g.item = r.item::VARCHAR ORDER BY r.line' END);
+        SELECT b.basket, dbaudit_text(x.item) AS item FROM _deleted x JOIN _baskets b USING (nonce)
+    ),
+         _result AS (
+             FROM query(CASE WHEN basket_name IS NULL
+                 THEN format('SELECT unnest(struct_update(r.original, {} := list_filter(r.item, lambda x: g.items IS NULL OR dbaudit_item_text(x) NOT IN g.items)))
+                              FROM _rows r LEFT JOIN (SELECT basket, list(item) AS items FROM _gone GROUP BY basket) g USING (basket) ORDER BY r.line ASC',
+                             dbaudit_quote(item_name))
+                 ELSE 'SELECT unnest(r.original) FROM _rows r ANTI JOIN _gone g ON g.basket = r.basket AND g.item = dbaudit_item_text(r.item) ORDER BY r.line ASC' END))
+    FROM dbaudit_gate('_result', ['_deleted']);

@@ -1,9 +1,10 @@
 -- Auditing the answer to an itemset job. Claims are judged on the table that was sent.
 
--- `tail`, a query over the steps of the audit. Tokens are consecutive, so a token's code is its distance from the first.
-CREATE OR REPLACE MACRO dbaudit_audit_itemsets(job_name, answer, tail) AS TABLE
-    WITH _sent AS NOT MATERIALIZED (SELECT b.items FROM dbaudit_baskets b WHERE b.job = job_name),
-         _mapped AS MATERIALIZED (SELECT m.token AS item FROM dbaudit_items m WHERE m.job = job_name),
+-- `tail`, a query over the steps of the audit. With `must_pass`, a rejected answer is an error.
+-- Tokens are consecutive, so a token's code is its distance from the first.
+CREATE OR REPLACE MACRO dbaudit_audit_itemsets(job_name, answer, tail, must_pass) AS TABLE
+    WITH _sent AS NOT MATERIALIZED (SELECT b.items FROM dbaudit_baskets b WHERE b.job = dbaudit_text(job_name)),
+         _mapped AS MATERIALIZED (SELECT m.token AS item FROM dbaudit_items m WHERE m.job = dbaudit_text(job_name)),
          _names AS MATERIALIZED (FROM dbaudit_names('_mapped')),
          _first AS MATERIALIZED (SELECT min(item) AS token FROM _mapped),
          _coded AS NOT MATERIALIZED (SELECT list_transform(s.items, lambda t: t - f.token) AS items FROM _sent s, _first f),
@@ -15,19 +16,18 @@ CREATE OR REPLACE MACRO dbaudit_audit_itemsets(job_name, answer, tail) AS TABLE
          _tokens AS MATERIALIZED (FROM dbaudit_true_itemsets('_sent', '_goal')),
          _truth AS MATERIALIZED (SELECT t.* REPLACE (list_transform(t.items, lambda x: x - f.token) AS items) FROM _tokens t, _first f),
          _findings AS MATERIALIZED (FROM dbaudit_basket_findings('_coded', '_names', '_goal', '_claims', '_truth', job := true)),
-         _fakes AS MATERIALIZED (SELECT b.items FROM dbaudit_baskets b WHERE b.job = job_name AND b.fake),
+         _fakes AS MATERIALIZED (SELECT b.items FROM dbaudit_baskets b WHERE b.job = dbaudit_text(job_name) AND b.fake),
          _frequent AS MATERIALIZED (
-             SELECT t.items, t.count, f.count AS fakes FROM _tokens t JOIN dbaudit_supports('_fakes', '_tokens') f USING (items))
-    FROM query(tail);
+             SELECT t.items, t.count, f.count AS fakes FROM _tokens t JOIN dbaudit_supports('_fakes', '_tokens') f USING (items)),
+         _accepted AS (FROM dbaudit_assert('_findings')),
+         _result AS (FROM query(tail))
+    FROM dbaudit_gate('_result', if(must_pass, ['_goal', '_accepted'], ['_goal']));
 
--- The findings on an answer to a job; none if it is accepted. The union adds no row: it makes the checks in _goal
--- run even when there is nothing to judge.
+-- The findings on an answer to a job; none if it is accepted.
 CREATE OR REPLACE MACRO dbaudit_verify_itemsets(job_name, answer) AS TABLE
-    FROM dbaudit_audit_itemsets(job_name, answer,
-        'FROM _findings UNION ALL BY NAME SELECT NULL AS code FROM _goal WHERE total < 0');
+    FROM dbaudit_audit_itemsets(job_name, answer, 'FROM _findings', false);
 
 -- (items, count, support) in the owner's names. An error if the answer is rejected, unless `repair` is set.
 CREATE OR REPLACE MACRO dbaudit_recover_itemsets(job_name, answer, repair := false) AS TABLE
     FROM dbaudit_audit_itemsets(job_name, answer,
-        'FROM dbaudit_unmask(' || dbaudit_literal(job_name) || ', ''_frequent'')'
-        || if(repair, '', ' UNION ALL SELECT NULL, NULL, NULL FROM dbaudit_assert(''_findings'') WHERE NOT accepted'));
+        'FROM dbaudit_unmask(' || dbaudit_literal(job_name) || ', ''_frequent'')', repair IS NOT TRUE);

@@ -17,10 +17,11 @@ CREATE OR REPLACE MACRO dbaudit_claims(listed, names, rules) AS TABLE
         UNION ALL
         SELECT l.line, true, unnest(l.consequent)::VARCHAR FROM query_table(listed) l
     ), _sides AS (
-        SELECT m.line, list_sort(list_distinct(list(n.code) FILTER (NOT m.right_side))) AS items,
-               list_sort(list_distinct(list(n.code) FILTER (m.right_side))) AS consequent,
-               min(coalesce(m.text, 'NULL')) FILTER (n.code IS NULL) AS unknown
-        FROM _mentions m LEFT JOIN query_table(names) n ON n.item::VARCHAR = m.text GROUP BY m.line
+        SELECT m.line, dbaudit_sorted(list_distinct(list(n.code) FILTER (NOT m.right_side))) AS items,
+               dbaudit_sorted(list_distinct(list(n.code) FILTER (m.right_side))) AS consequent,
+               min(dbaudit_text(coalesce(m.text, 'NULL'))) FILTER (n.code IS NULL) AS unknown
+        FROM _mentions m LEFT JOIN query_table(names) n ON dbaudit_item_text(n.item) = dbaudit_item_text(m.text)
+        GROUP BY m.line
     )
     SELECT s.line, s.items::INTEGER[] AS items, coalesce(s.consequent, [])::INTEGER[] AS consequent, s.unknown,
            l.figure, l.confidence, l.lift
@@ -37,8 +38,9 @@ CREATE OR REPLACE MACRO dbaudit_check_itemsets(
          _goal AS MATERIALIZED (FROM dbaudit_goal('_coded', min_support, min_count, kind, max_length, 20000000)),
          _listed AS MATERIALIZED (FROM dbaudit_listed(answer, 'items', NULL)),
          _claims AS MATERIALIZED (FROM dbaudit_claims('_listed', '_names', false)),
-         _truth AS MATERIALIZED (FROM dbaudit_true_itemsets('_coded', '_goal'))
-    FROM dbaudit_basket_findings('_coded', '_names', '_goal', '_claims', '_truth');
+         _truth AS MATERIALIZED (FROM dbaudit_true_itemsets('_coded', '_goal')),
+         _result AS (FROM dbaudit_basket_findings('_coded', '_names', '_goal', '_claims', '_truth'))
+    FROM dbaudit_gate('_result', ['_goal']);
 
 -- The same for a table with `antecedent` and `consequent`, and optionally a count, `confidence` and `lift`.
 CREATE OR REPLACE MACRO dbaudit_check_rules(
@@ -53,5 +55,6 @@ CREATE OR REPLACE MACRO dbaudit_check_rules(
          _listed AS MATERIALIZED (FROM dbaudit_listed(answer, 'antecedent', 'consequent')),
          _claims AS MATERIALIZED (FROM dbaudit_claims('_listed', '_names', true)),
          _truth AS MATERIALIZED (
-             SELECT antecedent AS items, consequent, count, confidence, lift FROM dbaudit_coded_rules('_coded', '_goal', '_bar'))
-    FROM dbaudit_basket_findings('_coded', '_names', '_goal', '_claims', '_truth', single := single_consequent);
+             SELECT antecedent AS items, consequent, count, confidence, lift FROM dbaudit_coded_rules('_coded', '_goal', '_bar')),
+         _result AS (FROM dbaudit_basket_findings('_coded', '_names', '_goal', '_claims', '_truth', single := single_consequent))
+    FROM dbaudit_gate('_result', ['_goal', '_bar']);

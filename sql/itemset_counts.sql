@@ -19,15 +19,15 @@ CREATE OR REPLACE MACRO dbaudit_apriori(coded, goal) AS TABLE
         FROM query_table(goal) g
         WHERE dbaudit_require(2 ** least(if(g.kind = 'all', g.max_length, 99), 99, coalesce((
             SELECT max(len(items)) FROM (
-                SELECT items, count(*) AS copies FROM (SELECT list_sort(list(item)) AS items FROM _first GROUP BY basket)
+                SELECT items, count(*) AS copies FROM (SELECT dbaudit_sorted(list(item)) AS items FROM _first GROUP BY basket)
                 GROUP BY items) WHERE copies >= g.min_count), 0)) - 1 <= g.most, dbaudit_too_many(g.most))
     ), _level AS (
         SELECT f.* FROM _limits l JOIN _first f ON f.count >= l.min_count
         UNION ALL
         SELECT basket, prefix, item, count(*) OVER (PARTITION BY prefix, item) AS count
         FROM (SELECT basket, list_append(prefix, unnest(items)) AS prefix, items, generate_subscripts(items, 1) AS i, min_count
-              FROM (SELECT v.basket, v.prefix, list_sort(list(v.item)) AS items, any_value(l.min_count) AS min_count,
-                           any_value(l.most) AS most, sum(count(*) * (count(*) - 1) / 2) OVER () AS candidates
+              FROM (SELECT v.basket, v.prefix, dbaudit_sorted(list(v.item)) AS items, any_value(l.min_count) AS min_count,
+                           any_value(l.most) AS most, sum(count(*) * (count(*) - 1) // 2) OVER () AS candidates
                     FROM _level v, _limits l WHERE len(v.prefix) + 1 < l.max_length GROUP BY v.basket, v.prefix)
               WHERE dbaudit_require(candidates <= 5e7, 'this is too much for plain SQL; raise min_support or min_count, '
                                     || 'set max_length, or use the kernels of dbaudit.register')),

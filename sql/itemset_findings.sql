@@ -10,7 +10,7 @@ CREATE OR REPLACE MACRO dbaudit_true_itemsets(coded, goal) AS TABLE
 
 -- (items) of the claims that are not in `truth`. Their counts say what is wrong with them.
 CREATE OR REPLACE MACRO dbaudit_strays(claims, truth) AS TABLE
-    SELECT DISTINCT list_sort(list_distinct(c.items || c.consequent)) AS items
+    SELECT DISTINCT dbaudit_sorted(list_distinct(c.items || c.consequent)) AS items
     FROM (FROM query_table(claims) WHERE unknown IS NULL) c ANTI JOIN query_table(truth) USING (items, consequent);
 
 CREATE OR REPLACE MACRO dbaudit_digits(x) AS len(rtrim(split_part(printf('%.13e', x), 'e', 1), '0')) - 1;
@@ -46,8 +46,8 @@ CREATE OR REPLACE MACRO dbaudit_basket_evidence(recounted, goal, claims, truth, 
         SELECT c.line, items, consequent, c.figure, t.count, t.confidence, t.lift,
                c.confidence AS claimed_confidence, c.lift AS claimed_lift,
                c.line > min(c.line) OVER (PARTITION BY items, consequent) AS repeated,
-               {'count': coalesce(c.figure = t.count, false), 'fraction': dbaudit_agrees(c.figure, t.count / g.total, s.figure),
-                'percent': dbaudit_agrees(c.figure, 100 * t.count / g.total, s.figure)} AS fits
+               {'count': coalesce(c.figure = t.count, false), 'fraction': dbaudit_agrees(c.figure, t.count / g.total::DOUBLE, s.figure),
+                'percent': dbaudit_agrees(c.figure, 100 * t.count / g.total::DOUBLE, s.figure)} AS fits
         FROM (FROM query_table(claims) WHERE unknown IS NULL) c FULL JOIN query_table(truth) t USING (items, consequent),
              query_table(goal) g, _style s
     ), _unit AS MATERIALIZED (
@@ -79,7 +79,7 @@ CREATE OR REPLACE MACRO dbaudit_basket_evidence(recounted, goal, claims, truth, 
                     THEN ('wrong_measure', concat('its lift is ', p.lift, ', not ', p.claimed_lift))
                END::STRUCT(code VARCHAR, detail VARCHAR) AS fault
         FROM _pairs p LEFT JOIN query_table(recounted) r
-             ON r.items = CASE WHEN p.count IS NULL THEN list_sort(list_distinct(p.items || p.consequent)) END,
+             ON r.items = CASE WHEN p.count IS NULL THEN dbaudit_sorted(list_distinct(p.items || p.consequent)) END,
              query_table(goal) g, _style s, _unit u
     )
     SELECT line, items, consequent, count, fault.code, fault.detail FROM _judged WHERE fault IS NOT NULL
@@ -154,7 +154,7 @@ CREATE OR REPLACE MACRO dbaudit_recounted_findings(
                'consequent': dbaudit_decode(nullif(e.consequent, []), b.items), 'detail': e.detail}) AS examples
     FROM _totals n LEFT JOIN _codes c USING (code), dbaudit_codebook(names) b,
          dbaudit_basket_cause(goal, claims, truth, '_evidence') w
-    ORDER BY c.rank;
+    ORDER BY c.rank ASC;
 
 -- The same, recounting in the baskets `coded`.
 CREATE OR REPLACE MACRO dbaudit_basket_findings(coded, names, goal, claims, truth, single := false, job := false) AS TABLE

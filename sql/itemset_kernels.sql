@@ -27,5 +27,6 @@ CREATE OR REPLACE MACRO dbaudit_split(frequent, bar) AS TABLE
 CREATE OR REPLACE MACRO dbaudit_result_sizes(source, basket_name, item_name) AS TABLE
     WITH _entries AS MATERIALIZED (FROM dbaudit_entries(source, basket_name, item_name)),
          _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
-         _coded AS MATERIALIZED (FROM dbaudit_coded('_entries', '_names'))
-    SELECT unnest(dbaudit_sizes_kernel(b.sets), max_depth := 2) FROM dbaudit_gathered('_coded') b;
+         _coded AS MATERIALIZED (FROM dbaudit_coded('_entries', '_names')),
+         _result AS (SELECT unnest(dbaudit_sizes_kernel(b.sets), max_depth := 2) FROM dbaudit_gathered('_coded') b)
+    FROM dbaudit_gate('_result');

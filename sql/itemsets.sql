@@ -8,10 +8,12 @@ CREATE OR REPLACE MACRO dbaudit_itemsets(
     WITH _entries AS MATERIALIZED (FROM dbaudit_entries(source, basket_name, item_name)),
          _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
          _coded AS MATERIALIZED (FROM dbaudit_coded('_entries', '_names')),
-         _goal AS MATERIALIZED (FROM dbaudit_goal('_coded', min_support, min_count, kind, max_length, max_results))
-    SELECT dbaudit_decode(f.items, b.items) AS items, f.count, f.count / g.total AS support
-    FROM dbaudit_frequent('_coded', '_goal') f, dbaudit_codebook('_names') b, _goal g
-    ORDER BY f.count DESC;
+         _goal AS MATERIALIZED (FROM dbaudit_goal('_coded', min_support, min_count, kind, max_length, max_results)),
+         _result AS (
+             SELECT dbaudit_decode(f.items, b.items) AS items, f.count, f.count / g.total::DOUBLE AS support
+             FROM dbaudit_frequent('_coded', '_goal') f, dbaudit_codebook('_names') b, _goal g
+             ORDER BY f.count DESC)
+    FROM dbaudit_gate('_result', ['_goal']);
 
 -- One row, the relation `bar` of dbaudit_split.
 CREATE OR REPLACE MACRO dbaudit_bar(min_confidence, single, most) AS TABLE
@@ -25,7 +27,8 @@ CREATE OR REPLACE MACRO dbaudit_measured_rules(frequent, goal, bar) AS TABLE
            r.count / g.total - r.antecedent_count / g.total * (r.consequent_count / g.total) AS leverage,
            CASE WHEN r.count = r.antecedent_count THEN 'inf'::DOUBLE
                 ELSE (1 - r.consequent_count / g.total) / (1 - r.count / r.antecedent_count) END AS conviction
-    FROM dbaudit_split(frequent, bar) r, query_table(goal) g;
+    FROM (SELECT * REPLACE (antecedent_count::DOUBLE AS antecedent_count) FROM dbaudit_split(frequent, bar)) r,
+         (SELECT total::DOUBLE AS total FROM query_table(goal)) g;
 
 CREATE OR REPLACE MACRO dbaudit_coded_rules(coded, goal, bar) AS TABLE
     WITH _itemsets AS MATERIALIZED (FROM dbaudit_frequent(coded, goal))
@@ -40,10 +43,12 @@ CREATE OR REPLACE MACRO dbaudit_rules(
          _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
          _coded AS MATERIALIZED (FROM dbaudit_coded('_entries', '_names')),
          _goal AS MATERIALIZED (FROM dbaudit_goal('_coded', min_support, min_count, 'all', max_length, max_results)),
-         _bar AS MATERIALIZED (FROM dbaudit_bar(min_confidence, single_consequent, max_results))
-    SELECT r.* REPLACE (dbaudit_decode(r.antecedent, b.items) AS antecedent, dbaudit_decode(r.consequent, b.items) AS consequent)
-    FROM dbaudit_coded_rules('_coded', '_goal', '_bar') r, dbaudit_codebook('_names') b
-    ORDER BY r.confidence DESC, r.count DESC;
+         _bar AS MATERIALIZED (FROM dbaudit_bar(min_confidence, single_consequent, max_results)),
+         _result AS (
+             SELECT r.* REPLACE (dbaudit_decode(r.antecedent, b.items) AS antecedent, dbaudit_decode(r.consequent, b.items) AS consequent)
+             FROM dbaudit_coded_rules('_coded', '_goal', '_bar') r, dbaudit_codebook('_names') b
+             ORDER BY r.confidence DESC, r.count DESC)
+    FROM dbaudit_gate('_result', ['_goal', '_bar']);
 
 -- The same, from `itemsets`: a whole result (items, count, support) of dbaudit_itemsets or dbaudit_recover_itemsets.
 CREATE OR REPLACE MACRO dbaudit_rules_from_itemsets(itemsets, min_confidence, single_consequent := false) AS TABLE
@@ -51,15 +56,18 @@ CREATE OR REPLACE MACRO dbaudit_rules_from_itemsets(itemsets, min_confidence, si
          _entries AS MATERIALIZED (SELECT line AS basket, unnest(items) AS item FROM _given),
          _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
          _frequent AS MATERIALIZED (
-             SELECT list_sort(list(n.code)) AS items, any_value(g.count)::BIGINT AS count
-             FROM _entries e JOIN _names n USING (item) JOIN _given g ON g.line = e.basket GROUP BY e.basket),
+             SELECT dbaudit_sorted(list(n.code)) AS items, any_value(g.count)::BIGINT AS count
+             FROM _entries e JOIN _names n ON dbaudit_item_key(n.item) = dbaudit_item_key(e.item)
+             JOIN _given g ON g.line = e.basket GROUP BY e.basket),
          _total AS MATERIALIZED (
-             SELECT (SELECT round(max(count) / max(support)) FROM _given) AS total
+             SELECT (SELECT round(max(count) / nullif(max(support), 0)::DOUBLE) FROM _given) AS total
              FROM (SELECT list_filter(items, lambda c: c <> gone) AS items
                    FROM (SELECT items, unnest(items) AS gone FROM _frequent WHERE len(items) > 1)) ANTI JOIN _frequent USING (items)
              HAVING dbaudit_require(count(*) = 0, 'rules need all the frequent itemsets, not just the closed or maximal ones')),
          _whole AS MATERIALIZED (SELECT f.* FROM _frequent f, _total t WHERE t.total > 0),
-         _bar AS MATERIALIZED (FROM dbaudit_bar(min_confidence, single_consequent, 20000000))
-    SELECT r.* REPLACE (dbaudit_decode(r.antecedent, b.items) AS antecedent, dbaudit_decode(r.consequent, b.items) AS consequent)
-    FROM dbaudit_measured_rules('_whole', '_total', '_bar') r, dbaudit_codebook('_names') b
-    ORDER BY r.confidence DESC, r.count DESC;
+         _bar AS MATERIALIZED (FROM dbaudit_bar(min_confidence, single_consequent, 20000000)),
+         _result AS (
+             SELECT r.* REPLACE (dbaudit_decode(r.antecedent, b.items) AS antecedent, dbaudit_decode(r.consequent, b.items) AS consequent)
+             FROM dbaudit_measured_rules('_whole', '_total', '_bar') r, dbaudit_codebook('_names') b
+             ORDER BY r.confidence DESC, r.count DESC)
+    FROM dbaudit_gate('_result', ['_total', '_bar']);

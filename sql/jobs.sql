@@ -17,7 +17,7 @@ CREATE OR REPLACE MACRO dbaudit_new_job(job_name, job_task, planned) AS TABLE
     WITH _fresh AS MATERIALIZED (
         SELECT left(sha256(concat_ws(' ', nextval('dbaudit_serial'), epoch_us(now()), uuid(), job_name)), 32) AS id
         WHERE dbaudit_require(trim(job_name) <> '', 'a job needs a name')
-          AND dbaudit_require(job_name NOT IN (SELECT j.name FROM dbaudit_jobs j),
+          AND dbaudit_require(dbaudit_text(job_name) NOT IN (SELECT j.name FROM dbaudit_jobs j),
                               'the job name ' || job_name || ' is in use')
     )
     SELECT job_name AS name, f.id, job_task AS task, make_timestamp(epoch_us(now())) AS created,
@@ -29,7 +29,7 @@ CREATE OR REPLACE MACRO dbaudit_new_job(job_name, job_task, planned) AS TABLE
 CREATE OR REPLACE MACRO dbaudit_job(job_name, job_task := NULL) AS TABLE
     SELECT j.task, j.spec, left(j.id, 8) AS prefix, dbaudit_pad(j.key, '36') AS inner_pad, dbaudit_pad(j.key, '5c') AS outer_pad
     FROM dbaudit_installed(),
-         (SELECT any_value(COLUMNS(*)) FROM dbaudit_jobs WHERE name = job_name) j
+         (SELECT any_value(COLUMNS(*)) FROM dbaudit_jobs WHERE name = dbaudit_text(job_name)) j
     WHERE dbaudit_require(j.id IS NOT NULL, 'there is no job named ' || job_name)
       AND dbaudit_require(coalesce(j.task = job_task, true), job_name || ' is not a job for ' || job_task);
 
@@ -38,21 +38,31 @@ CREATE OR REPLACE MACRO dbaudit_whole(job_name, planned, held, noun, step) AS db
     'job {} was planned for {} {} and holds {}; insert {} once{}', job_name, planned, noun, held, step,
     if(held = 0, '. If it keeps no snapshot here, verify it from Python or the command line; if it was pruned, it is over', '')));
 
--- A row for dbaudit_verdicts. `findings` is a relation that holds what a verify macro returned.
+-- A row for dbaudit_verdicts. `findings` is a relation that holds what a verify macro returned. If it has the column
+-- decoys_only, the level is decoys whatever `level` says, so that such an audit cannot be recorded as a proof.
 CREATE OR REPLACE MACRO dbaudit_verdict(job_name, findings, level := 'sampled') AS TABLE
-    SELECT job_name AS job, make_timestamp(epoch_us(now())) AS checked,
-           CASE WHEN count(f.code) = 0 THEN 'accepted' ELSE 'rejected' END AS verdict, level AS level,
-           coalesce(to_json(map(list(f.code) FILTER (f.code IS NOT NULL), list(f.count) FILTER (f.code IS NOT NULL))),
-                    '{}')::VARCHAR AS findings
-    FROM dbaudit_job(job_name) LEFT JOIN query_table(findings) f ON true;
+    WITH _planned AS (
+        SELECT j.task FROM dbaudit_job(job_name) j
+        WHERE dbaudit_require(dbaudit_text(level) IN ('decoys', 'sampled', 'exact'), 'level must be decoys, sampled or exact')
+    ), _result AS (
+        SELECT job_name AS job, make_timestamp(epoch_us(now())) AS checked,
+               CASE WHEN count(_found.code) = 0 THEN 'accepted' ELSE 'rejected' END AS verdict,
+               CASE WHEN contains(typeof(any_value(_found)), 'decoys_only') THEN 'decoys' ELSE level END AS level,
+               coalesce(to_json(map(list(_found.code), list(_found.count))), '{}')::VARCHAR AS findings
+        FROM query_table(findings) _found WHERE _found.code IS NOT NULL
+    )
+    FROM dbaudit_gate('_result', ['_planned']);
 
--- (name, task, created, status): accepted once any answer has been, else rejected or pending.
+-- (name, task, created, status): accepted once any answer has been proved right, else rejected or pending.
+-- Passing the decoys alone is no proof.
 CREATE OR REPLACE MACRO dbaudit_job_list() AS TABLE
     SELECT j.name, j.task, date_trunc('second', j.created) AS created,
-           coalesce((SELECT min(v.verdict) FROM dbaudit_verdicts v WHERE v.job = j.name), 'pending') AS status
-    FROM dbaudit_jobs j ORDER BY j.created;
+           coalesce((SELECT min(v.verdict) FROM dbaudit_verdicts v
+                     WHERE dbaudit_text(v.job) = dbaudit_text(j.name) AND (v.verdict = 'rejected' OR v.level <> 'decoys')),
+                    'pending') AS status
+    FROM dbaudit_jobs j ORDER BY j.created ASC;
 
--- (name) of the jobs that are older than the interval `age` and have an accepted answer, or with `force` need none.
+-- (name) of the jobs that are older than the interval `age` and have a proved answer, or with `force` need none.
 CREATE OR REPLACE MACRO dbaudit_old_jobs(age, force := false) AS TABLE
     SELECT j.name FROM dbaudit_job_list() j
     WHERE j.created <= make_timestamp(epoch_us(now())) - age::INTERVAL AND (force OR j.status = 'accepted');

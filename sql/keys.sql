@@ -14,10 +14,10 @@ CREATE OR REPLACE MACRO dbaudit_hmac(key, message) AS
 -- A number in [0, 1) that only the key's holder can predict. `job` is a row of dbaudit_job.
 CREATE OR REPLACE MACRO dbaudit_draw(job, label) AS
     ('0x' || left(dbaudit_padded_hmac(job.inner_pad, job.outer_pad, encode('draw ' || label)), 13))::BIGINT
-    / 4503599627370496;
+    / 2 ** 52;
 
 -- The same for one draw a basket, where two SHA-256 calls would dominate. `salt` is a secret made by dbaudit_hmac.
-CREATE OR REPLACE MACRO dbaudit_quick_draw(salt, label) AS (md5_number_lower(salt || label) >> 12) / 4503599627370496;
+CREATE OR REPLACE MACRO dbaudit_quick_draw(salt, label) AS (md5_number_lower(salt || label) >> 12) / 2 ** 52;
 
 -- Numbers as bits, which survive every format that text would not. A sort key is the doubles' bits, rearranged
 -- one to one, with -0.0 as 0.0; it is made nine times faster than by casting each to BIT. A test pins the encoding.

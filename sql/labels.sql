@@ -2,9 +2,13 @@
 
 -- (item, label), both as text, from `tallies` (item, label, uses): each item's commonest name, and of equals the first.
 CREATE OR REPLACE MACRO dbaudit_commonest(tallies) AS TABLE
-    SELECT item, arg_min(label, (-uses, label)) AS label
-    FROM (SELECT t.item::VARCHAR AS item, trim(t.label::VARCHAR) AS label, sum(t.uses) AS uses FROM query_table(tallies) t GROUP BY ALL)
-    WHERE label <> '' GROUP BY item;
+    WITH _pairs AS (
+        SELECT dbaudit_text(t.item) AS item, dbaudit_text(trim(t.label::VARCHAR)) AS label, sum(t.uses) AS uses
+        FROM query_table(tallies) t GROUP BY 1, 2
+    )
+    SELECT dbaudit_spelling(p.item) AS item, arg_min(p.label, (-p.uses, dbaudit_bits(p.label))) FILTER (p.label <> '') AS label
+    FROM (SELECT item, label, sum(uses) OVER (PARTITION BY dbaudit_item_text(item), label) AS uses FROM _pairs) p
+    GROUP BY dbaudit_item_text(p.item) HAVING bool_or(p.label <> '');
 
 -- The same from the user's table. A NULL `label_name` gives no rows.
 CREATE OR REPLACE MACRO dbaudit_labels(source, item_name, label_name) AS TABLE
@@ -20,9 +24,11 @@ CREATE OR REPLACE MACRO dbaudit_labelled(result, labels, side := 'items') AS TAB
         FROM query(format('SELECT row_number() OVER () AS line, _t.{}::VARCHAR[] AS items, _t AS original FROM ({}) _t',
                           dbaudit_quote(side), dbaudit_from(result)))
     ), _named AS (
-        SELECT e.line, list(coalesce(l.label, e.item) ORDER BY e.place) AS labels
+        SELECT e.line, list(coalesce(l.label, e.item) ORDER BY e.place ASC) AS labels
         FROM (SELECT line, unnest(items) AS item, generate_subscripts(items, 1) AS place FROM _lines) e
-        LEFT JOIN query_table(labels) l ON l.item = e.item AND l.label IS NOT NULL GROUP BY e.line
+        LEFT JOIN (SELECT dbaudit_item_text(x.item) AS item, any_value(x.label) AS label FROM query_table(labels) x GROUP BY 1) l
+               ON l.item = dbaudit_item_text(e.item)
+        GROUP BY e.line
     )
-    FROM query(format('SELECT unnest(r.original), n.labels AS {} FROM _lines r LEFT JOIN _named n USING (line) ORDER BY r.line',
+    FROM query(format('SELECT unnest(r.original), n.labels AS {} FROM _lines r LEFT JOIN _named n USING (line) ORDER BY r.line ASC',
                       dbaudit_quote(if(side = 'items', 'labels', side || '_labels'))));

@@ -11,7 +11,7 @@ CREATE OR REPLACE MACRO dbaudit_image(codes, lists) AS
 -- is the own token of an absent item all of whose tokens are now present.
 -- Valid: an absent item then always lacks a token, and no other item uses the one taken back.
 -- Complete: any set of tokens can be drawn, and one that is already valid is left as it is.
-CREATE OR REPLACE MACRO dbaudit_transform(image, drawn, lists) AS list_sort(list_distinct(image || list_filter(
+CREATE OR REPLACE MACRO dbaudit_transform(image, drawn, lists) AS dbaudit_sorted(list_distinct(image || list_filter(
     drawn, lambda t: lists.owner[t - lists.first + 1] IS NULL
                      OR NOT list_has_all(image || drawn, lists.partners[t - lists.first + 1]))));
 
@@ -22,7 +22,7 @@ CREATE OR REPLACE MACRO dbaudit_transform(image, drawn, lists) AS list_sort(list
 -- They can be made in several `parts`, of which this is one.
 CREATE OR REPLACE MACRO dbaudit_fake_baskets(job_name, part := 0, parts := 1) AS TABLE
     WITH _padded AS MATERIALIZED (
-        SELECT m.token, m.padding FROM dbaudit_items m WHERE m.job = job_name AND m.padding > 0
+        SELECT m.token, m.padding FROM dbaudit_items m WHERE m.job = dbaudit_text(job_name) AND m.padding > 0
     ), _least AS (
         SELECT greatest(p.most * 5 // 4, p.total * j.baskets // greatest(j.entries, 1), 5)::BIGINT AS size
         FROM dbaudit_itemset_job(job_name) j, (SELECT max(padding) AS most, sum(padding) AS total FROM _padded) p
@@ -35,7 +35,7 @@ CREATE OR REPLACE MACRO dbaudit_fake_baskets(job_name, part := 0, parts := 1) AS
                floor(dbaudit_draw(j, 'c' || t.token) * p.size)::BIGINT AS c
         FROM _padded t, _prime p, dbaudit_itemset_job(job_name) j
     )
-    SELECT job_name AS job, true AS fake, list_sort(list(token)) AS items
+    SELECT job_name AS job, true AS fake, dbaudit_sorted(list(token)) AS items
     FROM (SELECT token, (x * x % size * x + c) % size AS basket
           FROM (SELECT token, size, c, (a * unnest(range(padding)) + b) % size AS x FROM _walks))
     WHERE basket % parts = part GROUP BY basket;
@@ -45,10 +45,10 @@ CREATE OR REPLACE MACRO dbaudit_fake_baskets(job_name, part := 0, parts := 1) AS
 CREATE OR REPLACE MACRO dbaudit_mask_coded(job_name, coded) AS TABLE
     WITH _plan AS MATERIALIZED (FROM dbaudit_itemset_job(job_name)),
          _lists AS MATERIALIZED (FROM dbaudit_item_lists(job_name))
-    SELECT job_name AS job, false AS fake, list_sort(dbaudit_own_tokens(c.items, l))::INTEGER[] AS items
+    SELECT job_name AS job, false AS fake, dbaudit_sorted(dbaudit_own_tokens(c.items, l))::INTEGER[] AS items
     FROM query_table(coded) c, (SELECT l.own FROM _lists l, _plan j WHERE j.scheme <> 'one-to-n' OR l.tokens = 0) l
     UNION ALL
-    SELECT job_name, false, CASE WHEN len(drawn) = 0 THEN list_sort(list_distinct(image)) ELSE dbaudit_transform(image, drawn, l) END
+    SELECT job_name, false, CASE WHEN len(drawn) = 0 THEN dbaudit_sorted(list_distinct(image)) ELSE dbaudit_transform(image, drawn, l) END
     FROM (SELECT dbaudit_image(c.items, l) AS image, l, list_transform(
                      range(floor(ln(1 - dbaudit_quick_draw(l.salt, c.nonce)) / ln(l.extra / (1 + l.extra)))::BIGINT),
                      lambda i: (l.first + floor(dbaudit_quick_draw(l.salt, c.nonce || ' ' || i) * l.tokens))::INTEGER) AS drawn
@@ -56,18 +56,19 @@ CREATE OR REPLACE MACRO dbaudit_mask_coded(job_name, coded) AS TABLE
                (SELECT l.*, j.salt, j.extra FROM _lists l, _plan j WHERE j.scheme = 'one-to-n' AND l.tokens > 0) l);
 
 -- A sample of one basket in so many leaves a threshold of 100, which is enough to estimate a result's size.
-CREATE OR REPLACE MACRO dbaudit_thinning(min_count) AS greatest(min_count // 100, 1);
+-- A small table is taken whole.
+CREATE OR REPLACE MACRO dbaudit_thinning(min_count, baskets) AS if(baskets < 20000, 1, greatest(min_count // 100, 1));
 
 -- (items): that sample of the relation `coded`, for a job.
 CREATE OR REPLACE MACRO dbaudit_thinned(job_name, coded) AS TABLE
     SELECT c.items FROM (SELECT x.items, row_number() OVER () AS line FROM query_table(coded) x) c, dbaudit_itemset_job(job_name) j
-    WHERE hash(c.line) % dbaudit_thinning(j.min_count)::UBIGINT = 0;
+    WHERE hash(c.line) % dbaudit_thinning(j.min_count, j.baskets)::UBIGINT = 0;
 
 -- One row, (plain_itemsets, answer_itemsets): estimates from such samples of the baskets before and after masking, or
 -- an error if masking would blow the answer up.
 CREATE OR REPLACE MACRO dbaudit_growth(job_name, plain, masked) AS TABLE
     WITH _alone AS MATERIALIZED (
-             SELECT ceil(min_count / dbaudit_thinning(min_count))::BIGINT AS min_count, 'all' AS kind,
+             SELECT ceil(min_count::DOUBLE / dbaudit_thinning(min_count, baskets))::BIGINT AS min_count, 'all' AS kind,
                     2147483647::BIGINT AS max_length, 20000000::BIGINT AS most, max_growth
              FROM dbaudit_itemset_job(job_name)),
          _unmasked AS MATERIALIZED (FROM dbaudit_result_size(plain, '_alone')),
@@ -86,10 +87,10 @@ CREATE OR REPLACE MACRO dbaudit_same_items(job_name, names) AS TABLE
     FROM dbaudit_itemset_job(job_name) j, (
         SELECT count(*) AS items, coalesce(sum(n.support), 0) AS entries
         FROM query_table(names) n JOIN dbaudit_items m
-          ON m.job = job_name AND m.kind = 'own' AND m.code = n.code AND m.item = n.item::VARCHAR) s
+          ON m.job = dbaudit_text(job_name) AND m.kind = 'own' AND m.code = n.code AND m.item = dbaudit_text(n.item)) s
     WHERE dbaudit_require(s.items = j.items AND s.entries = j.entries,
                           'job ' || job_name || ' needs its item map first, and the same table in every step')
-      AND dbaudit_require(job_name NOT IN (SELECT job FROM dbaudit_baskets), 'job ' || job_name || ' already has its baskets');
+      AND dbaudit_require(dbaudit_text(job_name) NOT IN (SELECT job FROM dbaudit_baskets), 'job ' || job_name || ' already has its baskets');
 
 -- Rows for dbaudit_baskets.
 CREATE OR REPLACE MACRO dbaudit_mask(job_name, source, basket_name, item_name) AS TABLE
@@ -97,20 +98,22 @@ CREATE OR REPLACE MACRO dbaudit_mask(job_name, source, basket_name, item_name) A
          _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
          _coded AS MATERIALIZED (FROM dbaudit_coded('_entries', '_names')),
          _counted AS MATERIALIZED (FROM dbaudit_counted_names('_coded', '_names')),
-         _distinct AS (SELECT c.nonce, list_distinct(c.items) AS items FROM _coded c, dbaudit_same_items(job_name, '_counted') WHERE same),
+         _same AS MATERIALIZED (FROM dbaudit_same_items(job_name, '_counted')),
+         _distinct AS (SELECT c.nonce, list_distinct(c.items) AS items FROM _coded c, _same WHERE same),
          _masked AS MATERIALIZED (FROM dbaudit_mask_coded(job_name, '_distinct') UNION ALL FROM dbaudit_fake_baskets(job_name)),
          _before AS MATERIALIZED (FROM dbaudit_thinned(job_name, '_coded')),
-         _after AS MATERIALIZED (FROM dbaudit_thinned(job_name, '_masked'))
-    SELECT m.* FROM _masked m, dbaudit_growth(job_name, '_before', '_after') g WHERE g.answer_itemsets >= 0;
+         _after AS MATERIALIZED (FROM dbaudit_thinned(job_name, '_masked')),
+         _growth AS (FROM dbaudit_growth(job_name, '_before', '_after'))
+    FROM dbaudit_gate('_masked', ['_same', '_growth']);
 
 -- (items, count, support) in the owner's names, as text, from `frequent` (items, count, fakes): the itemsets of the
 -- table that was sent, and their counts in its fake baskets. One stands for a set of items if it is exactly their
 -- image. Its count in the real baskets is then theirs, because the transformation is valid.
 CREATE OR REPLACE MACRO dbaudit_unmask(job_name, frequent) AS TABLE
     WITH _item_lists AS MATERIALIZED (FROM dbaudit_item_lists(job_name))
-    SELECT dbaudit_decode(x.codes, l.items) AS items, x.count, x.count / j.baskets AS support
-    FROM (SELECT f.items AS tokens, f.count - f.fakes AS count, list_sort(list_filter(
+    SELECT dbaudit_decode(x.codes, l.items) AS items, x.count, x.count / j.baskets::DOUBLE AS support
+    FROM (SELECT f.items AS tokens, f.count - f.fakes AS count, dbaudit_sorted(list_filter(
               list_transform(f.items, lambda t: l.owner[t - l.first + 1]), lambda c: c IS NOT NULL)) AS codes
           FROM query_table(frequent) f, _item_lists l) x, _item_lists l, dbaudit_itemset_job(job_name) j
-    WHERE x.count >= j.min_count AND list_sort(list_distinct(dbaudit_image(x.codes, l))) = x.tokens
-    ORDER BY x.count DESC, x.codes;
+    WHERE x.count >= j.min_count AND dbaudit_sorted(list_distinct(dbaudit_image(x.codes, l))) = x.tokens
+    ORDER BY x.count DESC, x.codes ASC;

@@ -2,7 +2,7 @@
 
 -- (line, name, text): every cell of a relation, so that columns can be found by names that only the ledger knows.
 CREATE OR REPLACE MACRO dbaudit_cells(answer) AS TABLE
-    SELECT line, lower(trim(substr(name, 2))) AS name, text
+    SELECT line, dbaudit_text(lower(trim(substr(name, 2)))) AS name, text
     FROM query('SELECT row_number() OVER () AS line, COLUMNS(''(.*)'')::VARCHAR AS ''_\1''' || dbaudit_from(answer))
     UNPIVOT INCLUDE NULLS (text FOR name IN (COLUMNS(* EXCLUDE (line))));
 
@@ -18,7 +18,7 @@ CREATE OR REPLACE MACRO dbaudit_returned_tags(job_name, answer) AS TABLE
         HAVING dbaudit_require(bool_or(name = 'tag'), 'the answer has no tag column')
     ), _matched AS MATERIALIZED (
         SELECT l.*, r.nonce, r.vals
-        FROM _lines l LEFT JOIN dbaudit_rows r ON r.job = job_name AND r.tag::UUID = TRY_CAST(l.given AS UUID)
+        FROM _lines l LEFT JOIN dbaudit_rows r ON r.job = dbaudit_text(job_name) AND r.tag::UUID = TRY_CAST(l.given AS UUID)
     ), _sent_columns AS (
         SELECT unnest(dbaudit_sent_names(columns)) AS name, generate_subscripts(columns, 1) AS i, data_format = 'csv' AS parsed
         FROM dbaudit_outlier_job(job_name)
@@ -41,19 +41,23 @@ CREATE OR REPLACE MACRO dbaudit_job_test(job_name, level, risk) AS TABLE
         'job {} had room for {} far and {} near decoys of the {} wanted, so level decoys cannot vouch for it; '
         || 'use level sampled', job_name, j.far_decoys, j.near_decoys, j.decoys_wanted));
 
--- `tail`, a query over the steps of a job's audit.
-CREATE OR REPLACE MACRO dbaudit_audit_job(job_name, answer, level, risk, tail) AS TABLE
-    WITH _sent AS NOT MATERIALIZED (FROM dbaudit_rows r WHERE r.job = job_name),
+-- `tail`, a query over the steps of a job's audit. With `must_pass`, a rejected answer is an error.
+CREATE OR REPLACE MACRO dbaudit_audit_job(job_name, answer, level, risk, tail, must_pass) AS TABLE
+    WITH _sent AS NOT MATERIALIZED (FROM dbaudit_rows r WHERE r.job = dbaudit_text(job_name)),
          _test AS MATERIALIZED (FROM dbaudit_job_test(job_name, level, risk)),
          _returned AS MATERIALIZED (FROM dbaudit_returned_tags(job_name, answer)),
          _counts AS MATERIALIZED (FROM dbaudit_recount('_sent', '_returned', '_test')),
          _evidence AS MATERIALIZED (FROM dbaudit_outlier_evidence('_sent', '_returned', '_counts', '_test')),
-         _findings AS MATERIALIZED (FROM dbaudit_outlier_findings('_evidence', '_returned', '_test'))
-    FROM query(tail);
+         _findings AS MATERIALIZED (FROM dbaudit_outlier_findings('_evidence', '_returned', '_test')),
+         _accepted AS (FROM dbaudit_assert('_findings')),
+         _result AS (FROM query(tail))
+    FROM dbaudit_gate('_result', if(must_pass, ['_test', '_accepted'], ['_test']));
 
--- The findings on an answer to a job; none if it is accepted.
+-- The findings on an answer to a job; none if it is accepted. At level decoys there is one more column, decoys_only,
+-- by which dbaudit_verdict knows the level even if there are no rows.
 CREATE OR REPLACE MACRO dbaudit_verify_outliers(job_name, answer, level := 'sampled', risk := 1e-9) AS TABLE
-    FROM dbaudit_audit_job(job_name, answer, level, risk, 'FROM _findings');
+    FROM dbaudit_audit_job(job_name, answer, level, risk,
+        if(level = 'decoys', 'SELECT *, true AS decoys_only FROM _findings', 'FROM _findings'), false);
 
 -- The outliers of the original table in its own units, as (id, vals) or, given `cols`, a column each. `keep` names
 -- columns that dbaudit_tag kept; they come back as text. An error if the answer is rejected, unless `repair` asks for
@@ -66,11 +70,11 @@ CREATE OR REPLACE MACRO dbaudit_recover_outliers(
               _outlying AS MATERIALIZED (FROM _sent WHERE nonce IN (SELECT nonce FROM _evidence WHERE code = ''outlier''))
          SELECT id, ' || coalesce(dbaudit_spread(cols::VARCHAR[], NULL), 'vals')
         || coalesce(', ' || dbaudit_commas(list_transform(keep::VARCHAR[], lambda c: format(
-            'kept[(SELECT coalesce(list_position((header -> ''kept'')::VARCHAR[], {0}), error(''dbaudit: the job did not keep '' || {0}))
+            'kept[(SELECT coalesce(list_position((header -> ''kept'')::VARCHAR[], dbaudit_text({0})),
+                                  error(''dbaudit: the job did not keep '' || {0}))
                    FROM _sent WHERE nonce = 1)] AS {1}', dbaudit_literal(c), dbaudit_quote(c)))), '')
         || if(explain, ', e.* EXCLUDE (nonce)', '')
-        || ' FROM (SELECT nonce, id, coalesce(original, vals) AS vals, kept FROM _outlying'
-        || if(repair, '', ' UNION ALL SELECT 0, NULL, NULL, NULL FROM dbaudit_assert(''_findings'') WHERE NOT accepted') || ') o'
+        || ' FROM (SELECT nonce, id, coalesce(original, vals) AS vals, kept FROM _outlying) o'
         || if(explain, format(' LEFT JOIN dbaudit_explain(''_real'', ''_outlying'', ''_test'',
                                   (SELECT columns FROM dbaudit_outlier_job({}))) e USING (nonce)', dbaudit_literal(job_name)), '')
-        || ' ORDER BY o.nonce');
+        || ' ORDER BY o.nonce ASC', repair IS NOT TRUE);

@@ -1,15 +1,15 @@
 -- Auditing anybody's list of ids.
 
 -- Ids are compared as text, so that no cast can round one into another. pandas writes 7 as 7.0.
-CREATE OR REPLACE MACRO dbaudit_id_text(id, numeric) AS
-    CASE WHEN numeric THEN regexp_replace(trim(id::VARCHAR), '^(-?\d+)\.0*$|^(-?\d+\.\d*[1-9])0*$', '\1\2') ELSE id::VARCHAR END;
+CREATE OR REPLACE MACRO dbaudit_id_text(id, numeric) AS dbaudit_text(
+    CASE WHEN numeric THEN regexp_replace(trim(id::VARCHAR), '^(-?\d+)\.0*$|^(-?\d+\.\d*[1-9])0*$', '\1\2') ELSE id::VARCHAR END);
 
 -- The relation `returned` for a list of ids. Relations: points (nonce, id) and listed (id).
 CREATE OR REPLACE MACRO dbaudit_returned_ids(points, listed) AS TABLE
     WITH _type AS (SELECT dbaudit_is_numeric(typeof(any_value(t.id))) AS numeric FROM query_table(points) t)
     SELECT t.nonce, left(a.id::VARCHAR, 80) AS given, NULL::BOOLEAN AS strict, NULL::VARCHAR AS altered
     FROM (SELECT l.id, dbaudit_id_text(l.id, numeric) AS text FROM query_table(listed) l, _type) a
-    LEFT JOIN (SELECT t.nonce, if(dbaudit_is_integer(typeof(t.id)), t.id::VARCHAR, dbaudit_id_text(t.id, numeric)) AS text
+    LEFT JOIN (SELECT t.nonce, dbaudit_id_text(t.id, numeric AND NOT dbaudit_is_integer(typeof(t.id))) AS text
                FROM query_table(points) t, _type) t USING (text);
 
 -- The relation `listed` (id) less the ids in `dropped`. Those rows are not audited, whether they are listed or not.
@@ -36,5 +36,6 @@ CREATE OR REPLACE MACRO dbaudit_check_outliers(
              FROM dbaudit_count_points('_table') n, dbaudit_column_facts(source, cols) f, _scaling s),
          _returned AS MATERIALIZED (FROM dbaudit_returned_ids('_table', '_ids')),
          _counts AS MATERIALIZED (FROM dbaudit_recount('_sent', '_returned', '_test')),
-         _evidence AS MATERIALIZED (FROM dbaudit_outlier_evidence('_sent', '_returned', '_counts', '_test'))
-    FROM dbaudit_outlier_findings('_evidence', '_returned', '_test');
+         _evidence AS MATERIALIZED (FROM dbaudit_outlier_evidence('_sent', '_returned', '_counts', '_test')),
+         _result AS (FROM dbaudit_outlier_findings('_evidence', '_returned', '_test'))
+    FROM dbaudit_gate('_result', ['_scaling', '_test']);

@@ -31,9 +31,9 @@ CREATE OR REPLACE MACRO dbaudit_divergence(seen, truth) AS
 -- such a row passes a look with probability at most exp(-evidence) (Hoeffding 1963, sampling without replacement).
 CREATE OR REPLACE MACRO dbaudit_confirms(claimed, near, seen, rows, enough, evidence) AS
     CASE WHEN claimed
-         THEN near / seen < enough / rows AND seen * dbaudit_divergence(near / seen, enough / rows) >= evidence
-         ELSE near >= enough OR near / seen > (enough - 1) / rows
-              AND seen * dbaudit_divergence(near / seen, (enough - 1) / rows) >= evidence END;
+         THEN near::DOUBLE / seen < enough / rows::DOUBLE AND seen * dbaudit_divergence(near::DOUBLE / seen, enough / rows::DOUBLE) >= evidence
+         ELSE near >= enough OR near::DOUBLE / seen > (enough - 1) / rows::DOUBLE
+              AND seen * dbaudit_divergence(near::DOUBLE / seen, (enough - 1) / rows::DOUBLE) >= evidence END;
 
 -- One look: adds the near rows in the next stretch of `shuffled`, and drops the claims that are now confirmed.
 CREATE OR REPLACE MACRO dbaudit_look(claims, shuffled, plan, look) AS TABLE
@@ -61,11 +61,11 @@ CREATE OR REPLACE MACRO dbaudit_disputed(points, test) AS TABLE
         SELECT t.d, t.coins, n.rows, n.rows - t.min_far + 1 AS enough, t.risk > 0 AND t.coins IS NOT NULL AS sampled,
                CASE WHEN sampled THEN ln(4 / t.risk) ELSE 'inf'::DOUBLE END AS evidence,
                CASE WHEN sampled THEN 128 ELSE greatest(2 * enough, 128) END AS first,
-               greatest(2, (n.rows / first) ** 0.25) AS growth,
+               greatest(2, (n.rows::DOUBLE / first) ** 0.25) AS growth,
                [0] || list_transform(range(4), lambda i: least((first * growth ** i)::BIGINT, n.rows)) || [n.rows] AS ends
         FROM query_table(test) t, (SELECT count(*) AS rows FROM query_table(points)) n
     ), _shuffled AS MATERIALIZED (
-        SELECT t.vals, row_number() OVER (ORDER BY sha256(concat(l.coins, ' ', t.nonce))) AS place
+        SELECT t.vals, row_number() OVER (ORDER BY sha256(concat(l.coins, ' ', t.nonce)) ASC) AS place
         FROM query_table(points) t, _plan l
     ), _look0 AS MATERIALIZED (
         SELECT t.nonce, t.vals, t.claimed, 0 AS near FROM query_table(points) t WHERE t.claimed IS NOT NULL

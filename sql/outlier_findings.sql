@@ -8,7 +8,7 @@
 CREATE OR REPLACE MACRO dbaudit_outlier_test(d, min_far, min_far_strict, whole, prefix, level, risk) AS {
     'd': d, 'min_far': min_far, 'min_far_strict': min_far_strict, 'prefix': prefix::VARCHAR,
     'rounds': NOT (whole AND d = floor(d) AND d <= 2 ** 25),
-    'level': CASE WHEN dbaudit_require(level IN ('sampled', 'exact') OR level = 'decoys' AND prefix IS NOT NULL,
+    'level': CASE WHEN dbaudit_require(dbaudit_text(level) IN ('sampled', 'exact') OR dbaudit_text(level) = 'decoys' AND prefix IS NOT NULL,
                                        'level must be sampled or exact, or decoys for a job') THEN level END,
     'risk': CASE WHEN level = 'sampled' THEN dbaudit_fraction(risk, 'risk')::DOUBLE ELSE 0 END
 };
@@ -27,7 +27,7 @@ CREATE OR REPLACE MACRO dbaudit_recount(sent, returned, test) AS TABLE
     ), _sampling AS MATERIALIZED (
         SELECT t.d, t.min_far, t.risk, dbaudit_coins(a.digest) AS coins
         FROM query_table(test) t,
-             (SELECT sha256(coalesce(string_agg(nonce, ' ' ORDER BY nonce), '')) AS digest FROM _listed) a
+             (SELECT sha256(coalesce(string_agg(nonce, ' ' ORDER BY nonce ASC), '')) AS digest FROM _listed) a
     ), _probes AS MATERIALIZED (
         SELECT c.nonce, c.vals FROM _claims c
         WHERE c.nonce IN (
@@ -56,7 +56,7 @@ CREATE OR REPLACE MACRO dbaudit_refutes(counted, claim, threshold, rounds) AS
 -- A row that is claimed to be strict, and has no count, had that claim confirmed or, at level decoys, trusted.
 CREATE OR REPLACE MACRO dbaudit_outlier_evidence(sent, returned, counts, test) AS TABLE
     WITH _answered AS MATERIALIZED (
-        SELECT r.nonce, count(*) AS copies, bool_or(r.strict) AS strict, min(r.altered) AS altered
+        SELECT r.nonce, count(*) AS copies, bool_or(r.strict) AS strict, min(dbaudit_text(r.altered)) AS altered
         FROM query_table(returned) r WHERE r.nonce IS NOT NULL GROUP BY ALL
     ), _judged AS (
         SELECT s.nonce, s.id, s.tag::VARCHAR AS tag, n.far, n.far_most, a.nonce IS NOT NULL AS claimed,
@@ -142,4 +142,4 @@ CREATE OR REPLACE MACRO dbaudit_outlier_findings(evidence, returned, test) AS TA
     FROM query_table(test) t LEFT JOIN _totals n ON true LEFT JOIN _codes c USING (code),
          dbaudit_outlier_cause(evidence, returned, test) w
     WHERE CASE WHEN t.min_far > 0 THEN c.code IS NOT NULL END
-    ORDER BY c.rank;
+    ORDER BY c.rank ASC;

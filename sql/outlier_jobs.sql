@@ -3,13 +3,17 @@
 -- A row for dbaudit_jobs, from the relations `facts`, of dbaudit_column_facts, and `scaling`, which is frozen here.
 -- An answer that mislabels a share `tolerance` of the decoys' kind of row, at random, is to hit a decoy with
 -- probability `confidence`: (1 - tolerance) ^ decoys <= 1 - confidence.
-CREATE OR REPLACE MACRO dbaudit_plan_points(job_name, facts, scaling, p, neighbours, d, confidence, tolerance, data_format) AS TABLE
+-- A caller that has worked out `min_far` gives it, since a share such as 5/6 has no exact form as a number here.
+CREATE OR REPLACE MACRO dbaudit_plan_points(
+    job_name, facts, scaling, p, neighbours, d, confidence, tolerance, data_format, min_far := NULL
+) AS TABLE
     WITH _spec AS (
         SELECT to_json({
             'columns': s.columns, 'rows': f.rows, 'dropped': f.dropped, 'scaling': s, 'source_types': f.types,
             'types': if(s.spread IS NULL, f.types, list_transform(f.types, lambda t: 'DOUBLE')),
             'low': dbaudit_scaled(f.low, s), 'high': dbaudit_scaled(f.high, s), 'whole': dbaudit_stays_whole(f.whole, s),
-            'p': p::DOUBLE, 'neighbours': neighbours::BIGINT, 'd': dbaudit_radius(d), 'min_far': dbaudit_min_far(p, neighbours, f.rows),
+            'p': p::DOUBLE, 'neighbours': neighbours::BIGINT, 'd': dbaudit_radius(d),
+            'min_far': coalesce(min_far::BIGINT, dbaudit_min_far(p, neighbours, f.rows)),
             'confidence': confidence::DOUBLE, 'tolerance': tolerance::DOUBLE, 'decoys_wanted': w.decoys, 'data_format': data_format
         }) AS spec
         FROM query_table(facts) f, query_table(scaling) s,
@@ -21,7 +25,7 @@ CREATE OR REPLACE MACRO dbaudit_plan_points(job_name, facts, scaling, p, neighbo
                               || ' is not a number')
           AND dbaudit_require(w.decoys <= 20000, 'this confidence and tolerance need ' || w.decoys
                               || ' decoys of each kind, and the limit is 20000; raise the tolerance')
-          AND dbaudit_require(data_format IN ('parquet', 'csv'), 'the data format of an outlier job must be parquet or csv')
+          AND dbaudit_require(dbaudit_text(data_format) IN ('parquet', 'csv'), 'the data format of an outlier job must be parquet or csv')
     )
     FROM dbaudit_new_job(job_name, 'outliers', '_spec');
 
@@ -32,8 +36,9 @@ CREATE OR REPLACE MACRO dbaudit_plan_outliers(
 ) AS TABLE
     WITH _raw AS NOT MATERIALIZED (FROM dbaudit_values(source, NULL, cols)),
          _scaling AS MATERIALIZED (FROM dbaudit_scaling('_raw', cols, scale, nulls)),
-         _columns AS MATERIALIZED (FROM dbaudit_column_facts(source, cols, nulls))
-    FROM dbaudit_plan_points(job_name, '_columns', '_scaling', p, neighbours, d, confidence, tolerance, data_format);
+         _columns AS MATERIALIZED (FROM dbaudit_column_facts(source, cols, nulls)),
+         _result AS (FROM dbaudit_plan_points(job_name, '_columns', '_scaling', p, neighbours, d, confidence, tolerance, data_format))
+    FROM dbaudit_gate('_result', ['_scaling']);
 
 -- An outlier job's plan as columns, with the number of rows of each kind that the ledger holds.
 CREATE OR REPLACE MACRO dbaudit_outlier_job(job_name) AS TABLE
@@ -44,7 +49,7 @@ CREATE OR REPLACE MACRO dbaudit_outlier_job(job_name) AS TABLE
     FROM dbaudit_job(job_name, 'outliers') j,
          (SELECT count(*) FILTER (r.kind = 'real') AS real_rows, count(*) FILTER (r.kind = 'far') AS far_decoys,
                  count(*) FILTER (r.kind = 'near') AS near_decoys
-          FROM dbaudit_rows r WHERE r.job = job_name) held;
+          FROM dbaudit_rows r WHERE r.job = dbaudit_text(job_name)) held;
 
 -- The same, once its snapshot is whole. Decoys can add at most one far row each, so a row that reaches
 -- min_far_strict in the table sent is an outlier of the original, and one under min_far is not.
@@ -57,7 +62,8 @@ CREATE OR REPLACE MACRO dbaudit_tagged_job(job_name) AS TABLE
 CREATE OR REPLACE MACRO dbaudit_tag(job_name, source, id_name, cols, keep := []) AS TABLE
     WITH _planned AS MATERIALIZED (
         FROM dbaudit_outlier_job(job_name) j
-        WHERE dbaudit_require(j.columns = cols, 'job ' || job_name || ' was planned for another table')
+        WHERE dbaudit_require(dbaudit_bits(j.columns) = dbaudit_bits(cols::VARCHAR[]),
+                              'job ' || job_name || ' was planned for another table')
     ),
     _raw AS NOT MATERIALIZED (FROM dbaudit_values(source, id_name, cols, keep)),
     _scaling AS MATERIALIZED (SELECT unnest(scaling) FROM _planned),
@@ -67,7 +73,7 @@ CREATE OR REPLACE MACRO dbaudit_tag(job_name, source, id_name, cols, keep := [])
         FROM _planned j, dbaudit_count_points('_table') n
         WHERE dbaudit_require(j.real_rows = 0, 'job ' || job_name || ' already has its rows')
           AND dbaudit_require(j.rows = n.rows, 'job ' || job_name || ' was planned for another table')
-          AND dbaudit_require(NOT list_contains(list_transform(cols, lambda c: lower(c)), lower(id_name)),
+          AND dbaudit_require(NOT list_contains(list_transform(cols, lambda c: lower(c)), dbaudit_text(lower(id_name))),
                               'the id column cannot also be mined')
     ), _header AS MATERIALIZED (
         SELECT to_json({
@@ -76,22 +82,25 @@ CREATE OR REPLACE MACRO dbaudit_tag(job_name, source, id_name, cols, keep := [])
         })::VARCHAR AS header
         FROM query('SELECT ' || CASE WHEN len(keep) = 0 THEN '[]' ELSE dbaudit_each(keep::VARCHAR[], 'typeof(t.?)') END
                    || ' AS types' || dbaudit_from(source) || ' t LIMIT 1') k
-    )
-    SELECT job_name AS job, t.nonce, 'real' AS kind, t.id::VARCHAR AS id, dbaudit_row_tag(j, t.nonce, 'real', t.vals) AS tag,
-           t.vals, t.original, t.kept, CASE WHEN t.nonce = 1 THEN j.header END AS header
-    FROM _table t, (FROM _job, _header) j;
+    ),
+         _result AS MATERIALIZED (
+             SELECT job_name AS job, t.nonce, 'real' AS kind, t.id::VARCHAR AS id, dbaudit_row_tag(j, t.nonce, 'real', t.vals) AS tag,
+                    t.vals, t.original, t.kept, CASE WHEN t.nonce = 1 THEN j.header END AS header
+             FROM _table t, (FROM _job, _header) j)
+    FROM dbaudit_gate('_result', ['_job']);
 
 -- The answer has columns called tag and strict, so mined columns of those names leave under others.
 CREATE OR REPLACE MACRO dbaudit_sent_names(cols) AS
-    list_transform(cols, lambda c: CASE WHEN lower(c) IN ('tag', 'strict') THEN c || ' (value)' ELSE c END);
+    list_transform(cols, lambda c: CASE WHEN dbaudit_text(lower(c)) IN ('tag', 'strict') THEN c || ' (value)' ELSE c END);
 
 -- data.parquet. Tags are pseudo-random, so their order is a secret shuffle. Columns are DOUBLE unless `types` is given.
 CREATE OR REPLACE MACRO dbaudit_row_outbox(job_name, cols, types) AS TABLE
     WITH _job AS MATERIALIZED (
         SELECT j.rows FROM dbaudit_tagged_job(job_name) j
-        WHERE dbaudit_require(j.columns = cols, 'job ' || job_name || ' has the columns ' || j.columns::VARCHAR)
+        WHERE dbaudit_require(dbaudit_bits(j.columns) = dbaudit_bits(cols::VARCHAR[]),
+                              'job ' || job_name || ' has the columns ' || j.columns::VARCHAR)
     ), _leaving AS NOT MATERIALIZED (
-        SELECT r.tag::UUID AS tag, r.vals FROM _job j LEFT JOIN dbaudit_rows r ON r.job = job_name
+        SELECT r.tag::UUID AS tag, r.vals FROM _job j LEFT JOIN dbaudit_rows r ON r.job = dbaudit_text(job_name)
     )
     FROM query('SELECT l.tag::VARCHAR AS tag, ' || dbaudit_spread(dbaudit_sent_names(cols), types)
-               || ' FROM _leaving l ORDER BY l.tag');
+               || ' FROM _leaving l ORDER BY l.tag ASC');

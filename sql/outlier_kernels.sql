@@ -20,7 +20,9 @@ CREATE OR REPLACE MACRO dbaudit_disputed(points, test) AS TABLE
 -- (p, neighbours, d, outliers): thresholds that give about `target` outliers. The search has no plain SQL form.
 CREATE OR REPLACE MACRO dbaudit_suggest(source, cols, target, scale := 'none', nulls := 'error') AS TABLE
     WITH _raw AS NOT MATERIALIZED (FROM dbaudit_values(source, NULL, cols)),
-         _scaling AS MATERIALIZED (FROM dbaudit_scaling('_raw', cols, scale, nulls))
-    SELECT unnest(dbaudit_suggest_kernel(t.rows, target), recursive := true)
-    FROM (SELECT list(x.vals) AS rows FROM dbaudit_points('_raw', '_scaling') x) t
-    WHERE dbaudit_require(t.rows IS NOT NULL, 'the table has no rows');
+         _scaling AS MATERIALIZED (FROM dbaudit_scaling('_raw', cols, scale, nulls)),
+         _result AS (
+             SELECT unnest(dbaudit_suggest_kernel(t.rows, target), recursive := true)
+             FROM (SELECT list(x.vals) AS rows FROM dbaudit_points('_raw', '_scaling') x) t
+             WHERE dbaudit_require(t.rows IS NOT NULL, 'the table has no rows'))
+    FROM dbaudit_gate('_result', ['_scaling']);

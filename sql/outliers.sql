@@ -7,11 +7,11 @@ CREATE OR REPLACE MACRO dbaudit_medians(points) AS TABLE
 -- (nonce, neighbours, rank, deviant_column) for `outlying` (nonce, vals, neighbours). The fewest neighbours rank
 -- first and, among equals, the farthest from the columns' `medians`. The deviant column adds most to that distance.
 CREATE OR REPLACE MACRO dbaudit_explained(outlying, medians, cols) AS TABLE
-    SELECT nonce, neighbours, row_number() OVER (ORDER BY neighbours, list_sum(gaps) DESC, nonce) AS rank,
+    SELECT nonce, neighbours, row_number() OVER (ORDER BY neighbours ASC, list_sum(gaps) DESC, nonce ASC) AS rank,
            cols[list_position(gaps, list_max(gaps))] AS deviant_column
     FROM (SELECT o.nonce, o.neighbours, list_transform(o.vals, lambda v, i: (v - m.vals[i]) ** 2) AS gaps
-          FROM query_table(outlying) o, (SELECT list(x.median ORDER BY x.i) AS vals FROM query_table(medians) x) m)
-    ORDER BY nonce;
+          FROM query_table(outlying) o, (SELECT list(x.median ORDER BY x.i ASC) AS vals FROM query_table(medians) x) m)
+    ORDER BY nonce ASC;
 
 -- The same, counting the neighbours of `outlying` (nonce, vals) among `points`. `test` is one row, with d.
 CREATE OR REPLACE MACRO dbaudit_explain(points, outlying, test, cols) AS TABLE
@@ -40,13 +40,13 @@ CREATE OR REPLACE MACRO dbaudit_outliers(
                0.0::DOUBLE AS risk, NULL::VARCHAR AS coins
         FROM dbaudit_count_points('_table') n
     ), _outlying AS MATERIALIZED (
-        -- The outer join makes the checks in _test run even when there are no rows.
-        SELECT t.nonce, t.id, t.vals
-        FROM _test l LEFT JOIN (FROM _table SEMI JOIN dbaudit_disputed('_table', '_test') USING (nonce)) t ON l.min_far > 0
-    ), _found AS (FROM _outlying WHERE nonce IS NOT NULL)
-    FROM query(
-        'SELECT ' || dbaudit_commas(list_transform([id_name] || cols || keep::VARCHAR[], lambda c: 't.' || dbaudit_quote(c)))
-        || if(explain, ', e.* EXCLUDE (nonce)', '')
-        || ' FROM _outlying o JOIN (' || dbaudit_from(source) || ') t ON t.' || dbaudit_quote(id_name) || ' = o.id'
-        || if(explain, ' JOIN dbaudit_explain(''_table'', ''_found'', ''_test'', ' || dbaudit_literals(cols) || ') e ON e.nonce = o.nonce', '')
-        || ' ORDER BY o.nonce');
+        SELECT nonce, id, vals FROM _table SEMI JOIN dbaudit_disputed('_table', '_test') USING (nonce)
+    ),
+         _result AS (
+             FROM query(
+                 'SELECT ' || dbaudit_commas(list_transform([id_name] || cols || keep::VARCHAR[], lambda c: 't.' || dbaudit_quote(c)))
+                 || if(explain, ', e.* EXCLUDE (nonce)', '')
+                 || ' FROM _outlying o JOIN (' || dbaudit_from(source) || ') t ON dbaudit_exact(t.' || dbaudit_quote(id_name) || ') = dbaudit_exact(o.id)'
+                 || if(explain, ' JOIN dbaudit_explain(''_table'', ''_outlying'', ''_test'', ' || dbaudit_literals(cols) || ') e ON e.nonce = o.nonce', '')
+                 || ' ORDER BY o.nonce ASC'))
+    FROM dbaudit_gate('_result', ['_scaling', '_test']);

@@ -45,7 +45,7 @@ CREATE OR REPLACE MACRO dbaudit_values(source, id_name, cols, keep := []) AS TAB
 -- One row, (rows), if the relation `points` has rows and their ids tell them apart.
 CREATE OR REPLACE MACRO dbaudit_count_points(points) AS TABLE
     SELECT sum(g.copies)::BIGINT AS rows
-    FROM (SELECT t.id, count(*) AS copies FROM query_table(points) t GROUP BY t.id) g
+    FROM (SELECT any_value(t.id) AS id, count(*) AS copies FROM query_table(points) t GROUP BY dbaudit_exact(t.id)) g
     HAVING dbaudit_require(count(*) > 0, 'the table has no rows')
        AND dbaudit_require(count(g.id) = count(*), 'a row has no id')
        AND dbaudit_require(coalesce(max(g.copies), 1) = 1, 'the id ' || arg_max(g.id, g.copies) || ' is used twice');

@@ -10,16 +10,17 @@ CREATE OR REPLACE MACRO dbaudit_profile_of(names, sizes) AS TABLE
         FROM query_table(sizes) s
     ), _items AS (
         SELECT count(*) AS items, count(*) FILTER (n.support = 1) AS items_seen_once,
-               coalesce(min_by({'item': n.item, 'baskets': n.support}, (-n.support, n.item), 10), []) AS commonest
+               coalesce(min_by({'item': n.item, 'baskets': n.support}, (-n.support, dbaudit_bits(n.item)), 10), []) AS commonest
         FROM query_table(names) n
     ), _long AS (
         SELECT count(*) AS very_long_baskets,
-               coalesce(min_by({'basket': s.basket, 'items': s.items}, (-s.items, s.basket), 5), []) AS very_long_examples
+               coalesce(min_by({'basket': s.basket, 'items': s.items}, (-s.items, dbaudit_bits(s.basket)), 5), []) AS very_long_examples
         FROM query_table(sizes) s, _baskets b WHERE s.items > greatest(5 * b.mean_length, 20)
     ), _alike AS (
-        SELECT count(*) AS lookalikes, coalesce(min_by(spellings, (-support, spellings), 10), []) AS lookalike_examples
-        FROM (SELECT list(n.item ORDER BY n.support DESC, n.item) AS spellings, sum(n.support) AS support FROM query_table(names) n
-              GROUP BY regexp_replace(lower(n.item::VARCHAR), '[\s\p{Z}]', '', 'g') HAVING count(*) > 1)
+        SELECT count(*) AS lookalikes, coalesce(min_by(spellings, (-support, dbaudit_bits(spellings)), 10), []) AS lookalike_examples
+        FROM (SELECT list(n.item ORDER BY n.support DESC, dbaudit_bits(n.item) ASC) AS spellings, sum(n.support) AS support
+              FROM query_table(names) n
+              GROUP BY dbaudit_text(regexp_replace(lower(n.item::VARCHAR), '[\s\p{Z}]', '', 'g')) HAVING count(*) > 1)
     )
     FROM _baskets, _items, _long, _alike;
 
@@ -29,8 +30,8 @@ CREATE OR REPLACE MACRO dbaudit_profile(source, basket_name, item_name) AS TABLE
          _names AS MATERIALIZED (FROM dbaudit_names('_entries')),
          _coded AS MATERIALIZED (FROM dbaudit_coded('_entries', '_names')),
          _counted AS MATERIALIZED (FROM dbaudit_counted_names('_coded', '_names')),
-         _sizes AS MATERIALIZED (FROM query(format(CASE WHEN basket_name IS NULL
-             THEN 'SELECT row_number() OVER () AS basket, len(t.{0}) AS entries, list_unique(t.{0})::BIGINT AS items {1} t'
-             ELSE 'SELECT t.{2} AS basket, count(*) AS entries, count(DISTINCT t.{0}) AS items {1} t GROUP BY 1' END,
-             dbaudit_quote(item_name), dbaudit_from(source), dbaudit_quote(coalesce(basket_name, '')))))
-    FROM dbaudit_profile_of('_counted', '_sizes');
+         _sizes AS MATERIALIZED (
+             SELECT any_value(e.basket) AS basket, count(e.item) AS entries, count(DISTINCT dbaudit_item_key(e.item)) AS items
+             FROM _entries e GROUP BY dbaudit_exact(e.basket)),
+         _result AS (FROM dbaudit_profile_of('_counted', '_sizes'))
+    FROM dbaudit_gate('_result');

@@ -16,6 +16,27 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Settings that a caller's connection may have, and that must change no result.
+HOSTILE = """
+    SET default_order = 'DESC'; SET default_null_order = 'NULLS_FIRST'; SET default_collation = 'nocase.noaccent';
+    SET integer_division = true; SET ieee_floating_point_ops = false; SET preserve_identifier_case = false;
+    SET scalar_subquery_error_on_multiple_rows = false; SET TimeZone = 'Asia/Tokyo';
+"""
+
+
+def pytest_addoption(parser):
+    parser.addoption("--hostile", action="store_true", help="Run the SQL fixtures under unusual DuckDB settings.")
+
+
+@pytest.fixture(scope="session")
+def hostile_settings():
+    return HOSTILE
+
+
+@pytest.fixture(scope="session")
+def sql_settings(request):
+    return HOSTILE if request.config.getoption("--hostile") else ""
+
 
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
@@ -30,32 +51,35 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def installed(tmp_path_factory):
+def installed(tmp_path_factory, sql_settings):
     dbaudit.install(path := tmp_path_factory.mktemp("template") / "installed.duckdb")
+    if sql_settings:  # some settings are fixed in a macro when it is created
+        with duckdb.connect(path) as con:
+            dbaudit.install(con.execute(sql_settings))
     return path
 
 
 @contextmanager
-def counting(way, installed, place):
+def counting(way, installed, place, sql_settings):
     with duckdb.connect(shutil.copy(installed, place)) as con:
-        con.execute("PRAGMA disable_checkpoint_on_shutdown")
+        con.execute(f"PRAGMA disable_checkpoint_on_shutdown; {sql_settings}")
         if way == "kernels":
             dbaudit.register(con)
         yield con
 
 
 @pytest.fixture(params=["plain SQL", "kernels"])
-def sql(request, installed, tmp_path_factory):
+def sql(request, installed, tmp_path_factory, sql_settings):
     """A database with dbaudit installed, counting in each of the two ways."""
-    with counting(request.param, installed, tmp_path_factory.mktemp("sql")) as con:
+    with counting(request.param, installed, tmp_path_factory.mktemp("sql"), sql_settings) as con:
         yield con
 
 
 @pytest.fixture(params=["Python", "plain SQL", "kernels"])
-def sql_or_none(request, installed, tmp_path_factory):
+def sql_or_none(request, installed, tmp_path_factory, sql_settings):
     """The same, after None for the Python functions."""
     place = tmp_path_factory.mktemp("sql")
-    with nullcontext() if request.param == "Python" else counting(request.param, installed, place) as con:
+    with nullcontext() if request.param == "Python" else counting(request.param, installed, place, sql_settings) as con:
         yield con
 
 

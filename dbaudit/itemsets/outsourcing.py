@@ -79,12 +79,14 @@ def _plan(name: str, data: baskets.Counted, goal: Goal, settings: dict[str, Any]
 def _growth(job: Job, items: pa.Table, data: baskets.Counted) -> dict[str, Any]:
     """dbaudit_growth, before the whole source is masked."""
     with udfs.stage(**job.tables()) as stage:
-        every = stage.one(f"SELECT dbaudit_thinning({job.spec['min_count']}) AS every")["every"]
+        every = stage.one(f"SELECT dbaudit_thinning({job.spec['min_count']}, {data.size}) AS every")["every"]
         plain = data.sample(every)
         real = snapshots.masked(job, items, plain, np.arange(plain.size))
         masked = pa.concat_tables([real, snapshots.fakes(job, items, 0, every).cast(real.schema)])
         stage.put(plain=pa.table({"items": baskets.as_lists(plain)}), masked=masked)
-        return stage.one(macros.call("dbaudit_growth", job.name, "plain", "masked"))
+        sizes = stage.one(macros.call("dbaudit_growth", job.name, "plain", "masked"))
+    # One-to-n draws its extra tokens afresh for the baskets that are sent.
+    return sizes | {"itemsets_estimated": every > 1 or job.spec["scheme"] == "one-to-n"}
 
 
 def summary(job: Job) -> dict[str, Any]:
@@ -94,4 +96,6 @@ def summary(job: Job) -> dict[str, Any]:
     plan = {name: spec[name] for name in ("baskets", "items", "min_count", "scheme", *settings)}
     growth = round(spec["entries_sent"] / spec["entries"], 3) if spec["entries"] else 1.0
     estimates = {name: spec.get(name) for name in ("plain_itemsets", "answer_itemsets")}
+    if "plain_itemsets" in spec:  # a job that does not say how its figures were made may have sampled
+        estimates["itemsets_estimated"] = spec.get("itemsets_estimated", True)
     return job.facts() | plan | {"fake_baskets": spec["sent"] - spec["baskets"], "data_growth": growth} | estimates

@@ -1,29 +1,44 @@
 """Points as a matrix: its statistics, and its form as a `vals` column."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit import threads
-from dbaudit.arrays import Floats
+from dbaudit.arrays import Floats, Ints
 
 
-def moments(values: Floats) -> tuple[int, Floats, Floats]:
+class Moments(NamedTuple):
+    """Of each column of some rows. Squares of tiny values vanish, so variances are in units of 2 ** `exponent`,
+    which is near the largest value. Dividing by a power of two is exact."""
+
+    rows: int
+    mean: Floats
+    variance: Floats
+    exponent: Ints
+
+
+def moments(values: Floats) -> Moments:
     columns = np.ascontiguousarray(values.T)
-    return len(values), columns.mean(axis=1), columns.var(axis=1)
+    exponent = np.frexp(np.abs(columns).max(axis=1, initial=1e-300))[1]
+    in_units = columns * np.ldexp(1.0, -exponent)[:, None]
+    return Moments(len(values), columns.mean(axis=1), in_units.var(axis=1), exponent)
 
 
-def pooled(parts: Iterable[tuple[int, Floats, Floats]]) -> tuple[Floats, Floats]:
-    """Each column's mean and variance, from the `moments` of some rows at a time."""
-    sizes, means, variances = map(np.array, zip(*parts, strict=True))
-    mean = np.average(means, axis=0, weights=sizes)
-    return mean, np.average(variances + (means - mean) ** 2, axis=0, weights=sizes)
+def pooled(parts: Iterable[Moments]) -> tuple[Floats, Floats]:
+    """Each column's mean and standard deviation, from the `moments` of some rows at a time."""
+    sizes, means, variances, exponents = map(np.array, zip(*parts, strict=True))
+    mean, exponent = np.average(means, axis=0, weights=sizes), exponents.max(axis=0)
+    squares = np.ldexp(variances, 2 * (exponents - exponent)) + np.ldexp(means - mean, -exponent) ** 2
+    return mean, np.ldexp(np.sqrt(np.average(squares, axis=0, weights=sizes)), exponent)
 
 
-def shares_of(variances: Floats, names: list[str]) -> dict[str, float]:
+def shares_of(deviations: Floats, names: list[str]) -> dict[str, float]:
     """As dbaudit_shares, which would make a short `mine` wait for the macros to load."""
+    variances = (deviations / (deviations.max() or 1)) ** 2
     return dict(zip(names, np.round(variances / (variances.sum() or 1), 4).tolist(), strict=True))
 
 

@@ -65,9 +65,12 @@ def outsource(
     preparation = {"scale": cloud.scaling.scale, "nulls": cloud.scaling.nulls}
     identity = order.identify(cloud.digest(), asdict(settings) | asdict(cloud.layout) | preparation)
     left_out = {"not_audited": identities.id_list(cloud.dropped)}
+    min_far = goal.min_far(cloud.size)
     if order.earlier:
+        if order.earlier.spec["min_far"] != min_far:  # the identity holds p as a float, which two shares can round to
+            raise InputError(f"job {order.name!r} was made with another threshold; choose another name")
         return summary(order.earlier) | left_out | order.reuse(partial(snapshots.restore, source=source, con=order.con))
-    planned = _plan(order, settings, cloud).with_facts(**identity)
+    planned = _plan(order, settings, min_far, cloud).with_facts(**identity)
     decoys = _decoys(planned, cloud)
     kinds = decoys["kind"].to_pylist()
     planned = snapshots.with_decoys(planned, kinds.count("far"), kinds.count("near"))
@@ -77,9 +80,9 @@ def outsource(
     return summary(planned) | left_out | order.release(planned, held, stored)
 
 
-def _plan(order: Order, settings: Settings, cloud: clouds.Cloud) -> Job:
+def _plan(order: Order, settings: Settings, min_far: int, cloud: clouds.Cloud) -> Job:
     with macros.stage(facts=cloud.facts(), scaling=cloud.scaling.as_table(), dbaudit_ledger=fresh_key()) as stage:
-        arguments = asdict(settings) | {"data_format": order.data_format}
+        arguments = asdict(settings) | {"data_format": order.data_format, "min_far": min_far}
         job = Job(stage.fetch(macros.call("dbaudit_plan_points", order.name, "facts", "scaling", **arguments)))
     return job.with_facts(dropped=cloud.dropped.num_rows, shares=cloud.shares())
 

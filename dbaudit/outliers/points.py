@@ -55,9 +55,23 @@ class Points:
         return macros.digest_of([macros.sums(self.table), macros.sums(self.dropped)])
 
 
+def type_names(table: pa.Table) -> dict[str, str]:
+    """DuckDB's name for the type of each column."""
+    with macros.stage(source=table[:0]) as stage:
+        return dict(zip(table.column_names, map(str, stage.con.view("source").types), strict=True))
+
+
 def facts(table: pa.Table, names: list[str]) -> pa.Table:
-    with macros.stage(source=table) as stage:
-        return stage.fetch(macros.call("dbaudit_column_facts", "source", names))
+    """As dbaudit_column_facts, whose query takes many seconds to plan for thousands of columns."""
+
+    def measure(name: str) -> tuple[float, float, bool]:
+        values = floats(table[name], name).to_numpy().astype(np.float64, copy=False)
+        return np.fmin.reduce(values), np.fmax.reduce(values), not np.any(values > np.floor(values))
+
+    low, high, whole = zip(*map(measure, names), strict=True)
+    types = list(type_names(table.select(names)).values())
+    found = {"rows": len(table), "dropped": 0, "types": types, "low": low, "high": high, "whole": all(whole)}
+    return pa.Table.from_pylist([found])
 
 
 def split_reading(reading: Reading) -> tuple[layouts.Wishes, str, str]:

@@ -98,7 +98,7 @@ def range_of(ranges: int) -> str:
 def outbox(job: Job) -> str:
     """The query for the data that leaves. Narrow types are widened, so a provider's sums cannot wrap or round."""
     types = ["BIGINT" if "INT" in name or name == "BOOLEAN" else "DOUBLE" for name in job.spec["types"]]
-    return macros.call("dbaudit_outbox", job.name, job.spec["columns"], types=types)
+    return macros.call("dbaudit_row_outbox", job.name, job.spec["columns"], types)
 
 
 def with_totals(job: Job, tables: dict[str, pa.Table]) -> Job:

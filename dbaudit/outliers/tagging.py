@@ -22,9 +22,7 @@ def canonical(tags: pa.ChunkedArray) -> pa.Array:
 
 def header(table: pa.Table, layout: Layout, dropped: pa.Table) -> str:
     """What the first row says of the columns that are stored as text."""
-    carried = _carried(layout)
-    with macros.stage(source=table[:0]) as stage:
-        types = dict(zip(table.column_names, map(str, stage.con.view("source").types), strict=True))
+    carried, types = _carried(layout), points.type_names(table)
     described = {"ids": layout.ids, "id_type": types[layout.ids[0]], "dropped": identities.id_list(dropped)}
     return json.dumps(described | {"kept": carried, "kept_types": [types[name] for name in carried]}, default=str)
 

@@ -102,10 +102,10 @@ class Cloud:
         values, width, scaling = self._values(), len(self.varying), self.scaling
         fill = quantiles.of(values, self.size, [0.5])[:, 0] if scaling.nulls == "median" else np.full(width, np.nan)
         values = values.then(lambda _, block: np.where(np.isnan(block), fill, block))
-        mean, variance = matrices.pooled(values.gather(matrices.moments).values())
+        mean, deviation = matrices.pooled(values.gather(matrices.moments).values())
         robust = scaling.scale == "robust" and not np.isnan(mean).any()
         quartiles = quantiles.of(values, self.size, [0.25, 0.5, 0.75]).tolist() if robust else [None] * width
-        numbers = {"fill": fill, "mean": mean, "deviation": np.sqrt(variance)}
+        numbers = {"fill": fill, "mean": mean, "deviation": deviation}
         found = {name: pa.array(each, from_pandas=True) for name, each in numbers.items()}
         found |= {"i": np.arange(width) + 1, "quartiles": pa.array(quartiles, pa.list_(pa.float64()))}
         with macros.stage(statistics=pa.table(found)) as stage:

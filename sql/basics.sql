@@ -11,9 +11,6 @@
 -- A value as text that equals only the very same characters, whatever the collation of its column or connection.
 CREATE OR REPLACE MACRO dbaudit_text(value) AS value::VARCHAR COLLATE "binary";
 
--- The same for a value that may be of any type. Only text is changed.
-CREATE OR REPLACE MACRO dbaudit_exact(value VARCHAR) AS dbaudit_text(value), (value) AS value;
-
 CREATE OR REPLACE MACRO dbaudit_sorted(numbers) AS list_sort(numbers, 'ASC', 'NULLS LAST');
 
 CREATE OR REPLACE MACRO dbaudit_quote(name) AS '"' || replace(name, '"', '""') || '"';

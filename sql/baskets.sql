@@ -20,8 +20,11 @@ CREATE OR REPLACE MACRO dbaudit_item_text(item) AS dbaudit_text(nfc_normalize(it
 CREATE OR REPLACE MACRO dbaudit_item_texts(items) AS
     list_transform(coalesce(items::VARCHAR[], []), lambda each: dbaudit_item_text(each));
 
--- As dbaudit_item_text, for an item that may be of any type. Only text is changed.
-CREATE OR REPLACE MACRO dbaudit_item_key(item VARCHAR) AS dbaudit_item_text(item), (item) AS item;
+-- The same for items that have one type, which spares writing numbers as text. Both branches must give a BLOB, which
+-- dbaudit_bits does for a list but not for a small number.
+CREATE OR REPLACE MACRO dbaudit_item_key(item) AS
+    CASE WHEN typeof(item) = 'VARCHAR' OR typeof(item) LIKE 'ENUM(%' THEN encode(dbaudit_item_text(item))
+         WHEN item IS NOT NULL THEN dbaudit_bits([item]) END;
 
 -- An aggregate over the spellings of one item: the only one, or else the composed (NFC) one if their type can hold it.
 CREATE OR REPLACE MACRO dbaudit_spelling(item) AS coalesce(

@@ -47,7 +47,7 @@ CREATE OR REPLACE MACRO dbaudit_verdict(job_name, findings, level := 'sampled') 
     ), _result AS (
         SELECT job_name AS job, make_timestamp(epoch_us(now())) AS checked,
                CASE WHEN count(_found.code) = 0 THEN 'accepted' ELSE 'rejected' END AS verdict,
-               CASE WHEN contains(typeof(any_value(_found)), 'decoys_only') THEN 'decoys' ELSE level END AS level,
+               CASE WHEN contains(lower(typeof(any_value(_found))), 'decoys_only') THEN 'decoys' ELSE level END AS level,
                coalesce(to_json(map(list(_found.code), list(_found.count))), '{}')::VARCHAR AS findings
         FROM query_table(findings) _found WHERE _found.code IS NOT NULL
     )

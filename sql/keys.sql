@@ -23,6 +23,10 @@ CREATE OR REPLACE MACRO dbaudit_quick_draw(salt, label) AS (md5_number_lower(sal
 -- one to one, with -0.0 as 0.0; it is made nine times faster than by casting each to BIT. A test pins the encoding.
 CREATE OR REPLACE MACRO dbaudit_bits(vals) AS create_sort_key(vals, 'ASC NULLS LAST');
 
+-- What to join or group by, for a value of any type. No collation applies to it, even to text inside a struct.
+-- A macro with typed parameters could tell text from the rest, but files in DuckDB's older formats cannot store one.
+CREATE OR REPLACE MACRO dbaudit_exact(value) AS CASE WHEN value IS NOT NULL THEN dbaudit_bits(value) END;
+
 -- A row's tag, in the shape of a UUID: 32 bits of the job's id, so that an answer to another job is known for
 -- what it is, then 96 bits of HMAC over the row's nonce, kind and values under the job's own key.
 CREATE OR REPLACE MACRO dbaudit_row_tag(job, nonce, kind, vals) AS

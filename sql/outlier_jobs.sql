@@ -9,7 +9,8 @@ CREATE OR REPLACE MACRO dbaudit_plan_points(
 ) AS TABLE
     WITH _spec AS (
         SELECT to_json({
-            'columns': s.columns, 'rows': f.rows, 'dropped': f.dropped, 'scaling': s, 'source_types': f.types,
+            'columns': s.columns, 'rows': f.rows, 'dropped': f.dropped, 'source_types': f.types,
+            'scaling': {'columns': s.columns, 'scale': s.scale, 'nulls': s.nulls, 'fill': s.fill, 'centre': s.centre, 'spread': s.spread},
             'types': if(s.spread IS NULL, f.types, list_transform(f.types, lambda t: 'DOUBLE')),
             'low': dbaudit_scaled(f.low, s), 'high': dbaudit_scaled(f.high, s), 'whole': dbaudit_stays_whole(f.whole, s),
             'p': p::DOUBLE, 'neighbours': neighbours::BIGINT, 'd': dbaudit_radius(d),

@@ -95,7 +95,9 @@ def test_a_job_planned_in_python_has_the_column_facts_of_one_planned_in_sql():
         con.execute("""CREATE TABLE t AS
             SELECT range AS id, range::TINYINT AS a, if(range = 3, NULL, range / 4)::DECIMAL(6, 2) AS b, range > 5 AS c,
                    if(range = 4, 'nan'::FLOAT, range::FLOAT) AS e FROM range(40);
-            INSERT INTO dbaudit_jobs FROM dbaudit_plan_outliers('sql', 't', ['a', 'b', 'c', 'e'], 0.9, 30, nulls := 'median')""")
+            INSERT INTO dbaudit_jobs
+            FROM dbaudit_plan_outliers('sql', 't', ['a', 'b', 'c', 'e'], 0.9, 30, nulls := 'median')""")
         outliers.outsource("t", con=con, id="id", all_columns=True, p=0.9, d=30, nulls="median", job="j", output="out")
-        facts = "SELECT DISTINCT json_extract_string(spec, ['rows', 'source_types', 'low', 'high', 'whole']) FROM dbaudit_jobs"
-        assert len(con.sql(facts).fetchall()) == 1
+        facts = "json_extract_string(spec, ['rows', 'source_types', 'low', 'high', 'whole'])"
+        first, second = con.sql(f"SELECT {facts} FROM dbaudit_jobs").fetchall()
+    assert first == second

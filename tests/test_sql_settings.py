@@ -12,7 +12,8 @@ COMPOSED, DECOMPOSED = "caf\u00e9", "cafe\u0301"
 
 TABLES = """
     CREATE TABLE readings AS
-    SELECT ['a', 'A', 'á'][range % 3 + 1] || range // 3 AS id, range * 7 % 10 + if(range < 3, 100 * (range + 1), 0) AS x,
+    SELECT ['a', 'A', 'á'][range % 3 + 1] || range // 3 AS id,
+           range * 7 % 10 + if(range < 3, 100 * (range + 1), 0) AS x,
            1000 + range % 13 AS y
     FROM range(600);
     CREATE TABLE sales AS
@@ -29,7 +30,7 @@ def way(request):
 
 @pytest.fixture(params=["set before", "set after"])
 def con(request, way, hostile_settings):
-    settings = hostile_settings + "SET preserve_insertion_order = false"
+    settings = hostile_settings + "SET preserve_insertion_order = false; SET preserve_identifier_case = 'uppercase'"
     with duckdb.connect() as con:
         con.execute(TABLES + settings * (request.param == "set before"))
         dbaudit.install(con)
@@ -86,7 +87,8 @@ def test_outliers_are_mined_checked_and_outsourced_rightly(con):
     ]
     for job in ("march", "March"):
         con.execute(f"""
-            INSERT INTO dbaudit_jobs FROM dbaudit_plan_outliers('{job}', 'readings', ['x', 'y'], {goal}, tolerance := 0.4);
+            INSERT INTO dbaudit_jobs
+            FROM dbaudit_plan_outliers('{job}', 'readings', ['x', 'y'], {goal}, tolerance := 0.4);
             INSERT INTO dbaudit_rows FROM dbaudit_tag('{job}', {table});
             INSERT INTO dbaudit_rows FROM dbaudit_decoys('{job}')""")
     assert rows(con, "SELECT scaling.centre[2] > 1000, far_decoys FROM dbaudit_outlier_job('march')") == [(True, 10)]
@@ -105,6 +107,19 @@ def test_a_column_with_its_own_collation_keeps_its_items_apart(sql):
                    INSERT INTO t VALUES (1, 'Milk'), (2, 'milk')""")
     found = itemsets(sql, "FROM dbaudit_itemsets('t', 'basket', 'item', min_count := 1)")
     assert found == {(("Milk",), 1, 0.5), (("milk",), 1, 0.5)}
+
+
+def test_the_macros_can_be_stored_in_a_file_of_an_older_format():
+    with duckdb.connect() as con:
+        dbaudit.install(con.execute("ATTACH 'old.duckdb' (STORAGE_VERSION 'v1.0.0'); USE old"))
+        assert rows(con, "FROM dbaudit_job_list()") == []
+
+
+@pytest.mark.parametrize("kind", ["TINYINT", "INTEGER", "BIGINT", "DOUBLE"])
+def test_numbers_as_items_keep_their_order(sql, kind):
+    sql.execute(f"CREATE TABLE t AS SELECT 1 AS basket, unnest([10, -3, 2, 0])::{kind} AS item")
+    query = "SELECT items FROM dbaudit_itemsets('t', 'basket', 'item', min_count := 1, kind := 'maximal')"
+    assert rows(sql, query) == [([-3, 0, 2, 10],)]
 
 
 def test_items_of_an_enum_keep_their_type_and_order(sql):

@@ -56,19 +56,18 @@ CREATE OR REPLACE MACRO dbaudit_mask_coded(job_name, coded) AS TABLE
                (SELECT l.*, j.salt, j.extra FROM _lists l, _plan j WHERE j.scheme = 'one-to-n' AND l.tokens > 0) l);
 
 -- A sample of one basket in so many leaves a threshold of 100, which is enough to estimate a result's size.
--- A small table is taken whole.
-CREATE OR REPLACE MACRO dbaudit_thinning(min_count, baskets) AS if(baskets < 20000, 1, greatest(min_count // 100, 1));
+CREATE OR REPLACE MACRO dbaudit_thinning(min_count) AS greatest(min_count // 100, 1);
 
 -- (items): that sample of the relation `coded`, for a job.
 CREATE OR REPLACE MACRO dbaudit_thinned(job_name, coded) AS TABLE
     SELECT c.items FROM (SELECT x.items, row_number() OVER () AS line FROM query_table(coded) x) c, dbaudit_itemset_job(job_name) j
-    WHERE hash(c.line) % dbaudit_thinning(j.min_count, j.baskets)::UBIGINT = 0;
+    WHERE hash(c.line) % dbaudit_thinning(j.min_count)::UBIGINT = 0;
 
 -- One row, (plain_itemsets, answer_itemsets): estimates from such samples of the baskets before and after masking, or
--- an error if masking would blow the answer up.
-CREATE OR REPLACE MACRO dbaudit_growth(job_name, plain, masked) AS TABLE
+-- an error if masking would blow the answer up. Give `every` if the samples hold one basket in another number.
+CREATE OR REPLACE MACRO dbaudit_growth(job_name, plain, masked, every := NULL) AS TABLE
     WITH _alone AS MATERIALIZED (
-             SELECT ceil(min_count::DOUBLE / dbaudit_thinning(min_count, baskets))::BIGINT AS min_count, 'all' AS kind,
+             SELECT ceil(min_count::DOUBLE / coalesce(every, dbaudit_thinning(min_count)))::BIGINT AS min_count, 'all' AS kind,
                     2147483647::BIGINT AS max_length, 20000000::BIGINT AS most, max_growth
              FROM dbaudit_itemset_job(job_name)),
          _unmasked AS MATERIALIZED (FROM dbaudit_result_size(plain, '_alone')),

@@ -15,6 +15,9 @@ from dbaudit.ledger.job import Job, fresh_key
 from dbaudit.ledger.release import Order, Ordering
 from dbaudit.thresholds import positive
 
+# The kernels count a smaller table whole. dbaudit_mask reports no figures and may lack kernels, so it always samples.
+_SAMPLED_FROM = 20_000
+
 
 class Options(forms.Reading, Ordering, total=False):
     pass
@@ -79,12 +82,13 @@ def _plan(name: str, data: baskets.Counted, goal: Goal, settings: dict[str, Any]
 def _growth(job: Job, items: pa.Table, data: baskets.Counted) -> dict[str, Any]:
     """dbaudit_growth, before the whole source is masked."""
     with udfs.stage(**job.tables()) as stage:
-        every = stage.one(f"SELECT dbaudit_thinning({job.spec['min_count']}, {data.size}) AS every")["every"]
+        every = stage.one(f"SELECT dbaudit_thinning({job.spec['min_count']}) AS every")["every"]
+        every = 1 if data.size < _SAMPLED_FROM else every
         plain = data.sample(every)
         real = snapshots.masked(job, items, plain, np.arange(plain.size))
         masked = pa.concat_tables([real, snapshots.fakes(job, items, 0, every).cast(real.schema)])
         stage.put(plain=pa.table({"items": baskets.as_lists(plain)}), masked=masked)
-        sizes = stage.one(macros.call("dbaudit_growth", job.name, "plain", "masked"))
+        sizes = stage.one(macros.call("dbaudit_growth", job.name, "plain", "masked", every=every))
     # One-to-n draws its extra tokens afresh for the baskets that are sent.
     return sizes | {"itemsets_estimated": every > 1 or job.spec["scheme"] == "one-to-n"}
 

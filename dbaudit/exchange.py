@@ -69,7 +69,9 @@ def verify(
         room = proofs.room(planned.spec["sent"], len(planned.spec["columns"]))
         given = untrusted.read(answer, answer_table, con, ["tag"], room)
         rows = outlier_snapshots.restore(planned, tables, source, con)
-        report = outlier_verifying.verify(planned, rows, given, answer_label, "exact" if repair else level, risk, explain)
+        report = outlier_verifying.verify(
+            planned, rows, given, answer_label, "exact" if repair else level, risk, explain
+        )
     else:
         planned = itemset_snapshots.with_totals(planned, tables)
         held = itemset_snapshots.restore(planned, tables, source, con)

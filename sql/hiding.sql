@@ -10,7 +10,8 @@ CREATE OR REPLACE MACRO dbaudit_gathered_rules(rules) AS TABLE
 -- is a list of conditions on the source's rows, as text.
 CREATE OR REPLACE MACRO dbaudit_hide(
     source, basket_name, item_name, sensitive, min_support := NULL, min_count := NULL, min_confidence := NULL,
-    method := 'anneal', margin := 0.05, seed := 0, steps := NULL, keep := [], protect := NULL, also_where := []
+    method := 'anneal', margin := 0.05, seed := 0, steps := NULL, keep := [], protect := NULL, also_where := [],
+    max_length := NULL, max_results := 20000000
 ) AS TABLE
     WITH _rows AS MATERIALIZED (
         FROM query(format(
@@ -31,7 +32,7 @@ CREATE OR REPLACE MACRO dbaudit_hide(
     ), _deleted AS MATERIALIZED (
         SELECT unnest(dbaudit_hide_kernel(
             e.rows, s.rules, p.rules, basket_name IS NOT NULL, len(also_where), min_support::VARCHAR, min_count,
-            min_confidence::VARCHAR, method, margin::VARCHAR, coalesce(seed, 0), steps), max_depth := 2)
+            min_confidence::VARCHAR, method, margin::VARCHAR, coalesce(seed, 0), steps, max_length, max_results), max_depth := 2)
         FROM (SELECT list({'basket': nonce, 'item': item, 'views': views}) AS rows FROM _entries) e,
              dbaudit_gathered_rules(sensitive) s, dbaudit_gathered_rules(protect) p
     ), _gone AS (

@@ -1,10 +1,22 @@
 -- Checking anybody's itemsets or rules, with certainty.
 
--- (line, items, consequent, figure, confidence, lift): an answer's rows. A column that it lacks is NULL.
+-- {value, decimals, digits}: a number, and how many decimals and significant digits its text has. The .0 of a whole
+-- float says nothing of rounding, and neither does the noise after its fourteenth digit.
+CREATE OR REPLACE MACRO dbaudit_written(number) AS list_transform(
+    [regexp_extract(if(len(number::VARCHAR) > 15, printf('%.14g', number::DOUBLE), lower(number::VARCHAR)),
+                    '(\d*)(?:\.0\b|\.(\d*))?(?:e([+-]?\d+))?$', ['whole', 'fraction', 'power'])],
+    lambda part: {
+        'value': number::DOUBLE,
+        'decimals': if(number::DOUBLE > 0, len(part.fraction) - coalesce(TRY_CAST(part.power AS INT), 0), NULL),
+        'digits': if(number::DOUBLE > 0, len(ltrim(part.whole || part.fraction, '0')), NULL)})[1];
+
+-- (line, items, consequent, figure, tally, confidence, lift): an answer's rows. A column that it lacks is NULL.
 CREATE OR REPLACE MACRO dbaudit_listed(answer, items_name, consequent_name) AS TABLE
     FROM query(format(
         'SELECT row_number() OVER () AS line, t.{} AS items, {} AS consequent,
-                coalesce(t."count", t.freq, t.support)::DOUBLE AS figure, t.confidence::DOUBLE AS confidence, t.lift::DOUBLE AS lift
+                dbaudit_written(coalesce(t.support::VARCHAR, t."count"::VARCHAR, t.freq::VARCHAR)) AS figure,
+                CASE WHEN t.support IS NOT NULL THEN coalesce(t."count"::DOUBLE, t.freq::DOUBLE) END AS tally,
+                dbaudit_written(t.confidence::VARCHAR) AS confidence, dbaudit_written(t.lift::VARCHAR) AS lift
          FROM ({} UNION ALL BY NAME
                (SELECT NULL AS "count", NULL AS freq, NULL AS support, NULL AS confidence, NULL AS lift LIMIT 0)) t',
         dbaudit_quote(items_name), coalesce('t.' || dbaudit_quote(consequent_name), '[]::INTEGER[]'), dbaudit_from(answer)));
@@ -16,15 +28,21 @@ CREATE OR REPLACE MACRO dbaudit_claims(listed, names, rules) AS TABLE
         SELECT l.line, false AS right_side, unnest(l.items)::VARCHAR AS text FROM query_table(listed) l
         UNION ALL
         SELECT l.line, true, unnest(l.consequent)::VARCHAR FROM query_table(listed) l
+    ), _spellings AS (
+        SELECT m.text, n.code
+        FROM (SELECT m.text, dbaudit_item_text(dbaudit_value_text(m.text, own.item)) AS spelt
+              FROM (SELECT DISTINCT dbaudit_text(text) AS text FROM _mentions) m,
+                   (SELECT any_value(x.item) AS item FROM query_table(names) x) own) m
+        JOIN query_table(names) n ON dbaudit_item_text(dbaudit_value_text(n.item, n.item)) = m.spelt
     ), _sides AS (
         SELECT m.line, dbaudit_sorted(list_distinct(list(n.code) FILTER (NOT m.right_side))) AS items,
                dbaudit_sorted(list_distinct(list(n.code) FILTER (m.right_side))) AS consequent,
                min(dbaudit_text(coalesce(m.text, 'NULL'))) FILTER (n.code IS NULL) AS unknown
-        FROM _mentions m LEFT JOIN query_table(names) n ON dbaudit_item_text(n.item) = dbaudit_item_text(m.text)
+        FROM _mentions m LEFT JOIN _spellings n ON n.text = dbaudit_text(m.text)
         GROUP BY m.line
     )
     SELECT s.line, s.items::INTEGER[] AS items, coalesce(s.consequent, [])::INTEGER[] AS consequent, s.unknown,
-           l.figure, l.confidence, l.lift
+           l.figure, l.tally, l.confidence, l.lift
     FROM _sides s JOIN query_table(listed) l USING (line)
     WHERE s.items IS NOT NULL AND (s.consequent IS NOT NULL OR NOT rules);
 

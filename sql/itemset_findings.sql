@@ -1,8 +1,9 @@
 -- From claims to findings, for itemsets and rules alike. An itemset is a rule with an empty consequent.
---   claims  (line, items, consequent, unknown, figure, confidence, lift)   from dbaudit_claims
+--   claims  (line, items, consequent, unknown, figure, tally, confidence, lift)   from dbaudit_claims
 --   truth   (items, consequent, count, confidence, lift)                   the right answer
 --   recounted (items, count)                                               the supports of dbaudit_strays
--- A figure is a count, a fraction or a percentage.
+-- A figure is a count, a fraction or a percentage. A tally is a count that stands beside one. Figures, confidences and
+-- lifts are from dbaudit_written.
 
 CREATE OR REPLACE MACRO dbaudit_true_itemsets(coded, goal) AS TABLE
     SELECT f.items, []::INTEGER[] AS consequent, f.count, NULL::DOUBLE AS confidence, NULL::DOUBLE AS lift
@@ -13,19 +14,15 @@ CREATE OR REPLACE MACRO dbaudit_strays(claims, truth) AS TABLE
     SELECT DISTINCT dbaudit_sorted(list_distinct(c.items || c.consequent)) AS items
     FROM (FROM query_table(claims) WHERE unknown IS NULL) c ANTI JOIN query_table(truth) USING (items, consequent);
 
-CREATE OR REPLACE MACRO dbaudit_digits(x) AS len(rtrim(split_part(printf('%.13e', x), 'e', 1), '0')) - 1;
-
 -- An aggregate: the most decimals, and the most significant digits, that any of a column's numbers is written with.
-CREATE OR REPLACE MACRO dbaudit_precision(x) AS {
-    'decimals': max(dbaudit_digits(x) - 1 - TRY_CAST(split_part(printf('%.13e', x), 'e', 2) AS INT)) FILTER (x > 0 AND isfinite(x)),
-    'digits': max(dbaudit_digits(x)) FILTER (x > 0 AND isfinite(x))
-};
+CREATE OR REPLACE MACRO dbaudit_precision(x) AS {'decimals': max(x.decimals), 'digits': max(x.digits)};
 
--- Whether `given` can be `truth`, rounded as its column is or held in a float32. A whole column is not taken for
--- rounded to tens, nor a number that is missing from a column for right.
-CREATE OR REPLACE MACRO dbaudit_agrees(given, truth, written) AS coalesce(
-    isfinite(given) AND abs(given - truth) <= 1.2e-7 * truth + 0.5 * greatest(
-        0.1 ** greatest(written.decimals, 0), 10 ** (floor(log10(greatest(given, 1e-300))) + 1 - greatest(written.digits, 2))),
+-- Whether `given` can be `truth`, rounded as its column is or held in a float32. Nobody rounds to whole numbers unless
+-- they are percentages, so any other column of whole numbers must be right to two decimals.
+CREATE OR REPLACE MACRO dbaudit_agrees(given, truth, written, is_percent) AS coalesce(
+    isfinite(given) AND abs(given - truth) <= 1.2e-7 * truth + 0.5 * CASE WHEN written.decimals <= 0 AND NOT is_percent THEN 0.01
+        ELSE greatest(0.1 ** greatest(written.decimals, 0),
+                      10 ** (floor(log10(greatest(given, 1e-300))) + 1 - greatest(written.digits, 2))) END,
     false);
 
 -- (line, items, consequent, count, code, detail): what is wrong with each claim, and which truths nobody claims.
@@ -33,21 +30,24 @@ CREATE OR REPLACE MACRO dbaudit_agrees(given, truth, written) AS coalesce(
 -- right in another unit, that is an error, not a finding. Claims longer than `judged` are not in `truth`.
 CREATE OR REPLACE MACRO dbaudit_basket_evidence(recounted, goal, claims, truth, unit, single, judged) AS TABLE
     WITH _style AS MATERIALIZED (
-        SELECT count(c.figure) > 0 AS figures, count(c.confidence) > 0 AS confidences, count(c.lift) > 0 AS lifts,
+        SELECT count(c.figure.value) > 0 AS figures, count(c.tally) > 0 AS tallies,
+               count(c.confidence.value) > 0 AS confidences, count(c.lift.value) > 0 AS lifts,
                dbaudit_precision(c.figure) AS figure, dbaudit_precision(c.lift) AS lift,
-               dbaudit_precision(c.confidence) AS confidence, if(median(c.confidence) > 1, 100, 1) AS confidence_scale,
-               coalesce(unit, CASE WHEN min(c.figure) = 1 AND max(c.figure) = 1 AND (SELECT min_count FROM query_table(goal)) > 1
-                                   THEN 'fraction'
-                                   WHEN avg((c.figure % 1 = 0 AND c.figure > 1)::INT) > 0.5 OR bool_and(c.figure % 1 = 0) THEN 'count'
-                                   WHEN avg((c.figure > 1)::INT) > 0 AND max(c.figure) <= 100 THEN 'percent'
-                                   ELSE 'fraction' END) AS taken
+               dbaudit_precision(c.confidence) AS confidence, if(median(c.confidence.value) > 1, 100, 1) AS confidence_scale,
+               coalesce(unit, CASE
+                   WHEN min(c.figure.value) = 1 AND max(c.figure.value) = 1 AND (SELECT min_count FROM query_table(goal)) > 1
+                   THEN 'fraction'
+                   WHEN avg((c.figure.value % 1 = 0 AND c.figure.value > 1)::INT) > 0.5 OR bool_and(c.figure.value % 1 = 0) THEN 'count'
+                   WHEN avg((c.figure.value > 1)::INT) > 0 AND max(c.figure.value) <= 100 THEN 'percent'
+                   ELSE 'fraction' END) AS taken
         FROM query_table(claims) c
     ), _pairs AS MATERIALIZED (
-        SELECT c.line, items, consequent, c.figure, t.count, t.confidence, t.lift,
-               c.confidence AS claimed_confidence, c.lift AS claimed_lift,
+        SELECT c.line, items, consequent, c.figure.value AS figure, c.tally, t.count, t.confidence, t.lift,
+               c.confidence.value AS claimed_confidence, c.lift.value AS claimed_lift,
                c.line > min(c.line) OVER (PARTITION BY items, consequent) AS repeated,
-               {'count': coalesce(c.figure = t.count, false), 'fraction': dbaudit_agrees(c.figure, t.count / g.total::DOUBLE, s.figure),
-                'percent': dbaudit_agrees(c.figure, 100 * t.count / g.total::DOUBLE, s.figure)} AS fits
+               {'count': coalesce(c.figure.value = t.count, false),
+                'fraction': dbaudit_agrees(c.figure.value, t.count / g.total::DOUBLE, s.figure, false),
+                'percent': dbaudit_agrees(c.figure.value, 100 * t.count / g.total::DOUBLE, s.figure, true)} AS fits
         FROM (FROM query_table(claims) WHERE unknown IS NULL) c FULL JOIN query_table(truth) t USING (items, consequent),
              query_table(goal) g, _style s
     ), _unit AS MATERIALIZED (
@@ -72,10 +72,13 @@ CREATE OR REPLACE MACRO dbaudit_basket_evidence(recounted, goal, claims, truth, 
                                                         ELSE p.fits.percent END
                     THEN ('wrong_count', format('it is in {:,} of {:,} baskets, and the answer gives the {} {}', p.count, g.total,
                                                 u.taken, coalesce(printf('%.15g', p.figure), 'NULL')))
+                    WHEN s.tallies AND p.tally IS DISTINCT FROM p.count
+                    THEN ('wrong_count', format('it is in {:,} of {:,} baskets, and the answer gives the count {}', p.count, g.total,
+                                                coalesce(printf('%.15g', p.tally), 'NULL')))
                     WHEN s.confidences AND p.confidence IS NOT NULL
-                         AND NOT dbaudit_agrees(p.claimed_confidence, p.confidence * s.confidence_scale, s.confidence)
+                         AND NOT dbaudit_agrees(p.claimed_confidence, p.confidence * s.confidence_scale, s.confidence, s.confidence_scale > 1)
                     THEN ('wrong_measure', concat('its confidence is ', p.confidence, ', not ', p.claimed_confidence))
-                    WHEN s.lifts AND p.lift IS NOT NULL AND NOT dbaudit_agrees(p.claimed_lift, p.lift, s.lift)
+                    WHEN s.lifts AND p.lift IS NOT NULL AND NOT dbaudit_agrees(p.claimed_lift, p.lift, s.lift, false)
                     THEN ('wrong_measure', concat('its lift is ', p.lift, ', not ', p.claimed_lift))
                END::STRUCT(code VARCHAR, detail VARCHAR) AS fault
         FROM _pairs p LEFT JOIN query_table(recounted) r

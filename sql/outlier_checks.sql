@@ -1,22 +1,18 @@
 -- Auditing anybody's list of ids.
 
--- Ids are compared as text, so that no cast can round one into another. pandas writes 7 as 7.0.
-CREATE OR REPLACE MACRO dbaudit_id_text(id, numeric) AS dbaudit_text(
-    CASE WHEN numeric THEN regexp_replace(trim(id::VARCHAR), '^(-?\d+)\.0*$|^(-?\d+\.\d*[1-9])0*$', '\1\2') ELSE id::VARCHAR END);
-
 -- The relation `returned` for a list of ids. Relations: points (nonce, id) and listed (id).
 CREATE OR REPLACE MACRO dbaudit_returned_ids(points, listed) AS TABLE
-    WITH _type AS (SELECT dbaudit_is_numeric(typeof(any_value(t.id))) AS numeric FROM query_table(points) t)
     SELECT t.nonce, left(a.id::VARCHAR, 80) AS given, NULL::BOOLEAN AS strict, NULL::VARCHAR AS altered
-    FROM (SELECT l.id, dbaudit_id_text(l.id, numeric) AS text FROM query_table(listed) l, _type) a
-    LEFT JOIN (SELECT t.nonce, dbaudit_id_text(t.id, numeric AND NOT dbaudit_is_integer(typeof(t.id))) AS text
-               FROM query_table(points) t, _type) t USING (text);
+    FROM (SELECT l.id, dbaudit_value_text(l.id, own.id) AS text
+          FROM query_table(listed) l, (SELECT any_value(t.id) AS id FROM query_table(points) t) own) a
+    LEFT JOIN (SELECT t.nonce, dbaudit_value_text(t.id, t.id) AS text FROM query_table(points) t) t USING (text);
 
 -- The relation `listed` (id) less the ids in `dropped`. Those rows are not audited, whether they are listed or not.
 CREATE OR REPLACE MACRO dbaudit_audited_ids(listed, dropped) AS TABLE
-    WITH _type AS (SELECT dbaudit_is_numeric(typeof(any_value(t.id))) AS numeric FROM query_table(dropped) t)
-    SELECT a.id FROM (SELECT l.id, dbaudit_id_text(l.id, numeric) AS text FROM query_table(listed) l, _type) a
-    ANTI JOIN (SELECT dbaudit_id_text(t.id, numeric) AS text FROM query_table(dropped) t, _type) USING (text);
+    SELECT a.id
+    FROM (SELECT l.id, dbaudit_value_text(l.id, own.id) AS text
+          FROM query_table(listed) l, (SELECT any_value(t.id) AS id FROM query_table(dropped) t) own) a
+    ANTI JOIN (SELECT dbaudit_value_text(t.id, t.id) AS text FROM query_table(dropped) t) USING (text);
 
 -- The findings on `answer`, any table with the id column; none if it lists exactly the outliers.
 CREATE OR REPLACE MACRO dbaudit_check_outliers(

@@ -5,6 +5,18 @@ CREATE OR REPLACE MACRO dbaudit_is_integer(type_name) AS regexp_full_match(type_
 CREATE OR REPLACE MACRO dbaudit_is_numeric(type_name) AS
     dbaudit_is_integer(type_name) OR regexp_full_match(type_name, 'FLOAT|DOUBLE|BOOLEAN|DECIMAL\(\d+, ?\d+\)');
 
+-- An id or an item from an answer, as the source would spell it. `own` is any value of the source's type.
+-- Integers and decimals are compared as text, so that no cast can round one into another; pandas writes 7 as 7.0, and
+-- R writes 100000 as 1e+05. Floats and times, which each tool spells in its own way, are cast.
+CREATE OR REPLACE MACRO dbaudit_value_text(value, own) AS dbaudit_text(CASE
+    WHEN typeof(own) = 'VARCHAR' OR typeof(value) = typeof(own) AND typeof(own) NOT LIKE 'DECIMAL%' THEN value::VARCHAR
+    WHEN dbaudit_is_integer(typeof(own)) OR typeof(own) LIKE 'DECIMAL%' THEN regexp_replace(
+        CASE WHEN contains(value::VARCHAR, 'e')
+                  AND TRY_CAST(TRY(cast_to_type(value::VARCHAR, own))::VARCHAR AS DOUBLE) = TRY_CAST(value::VARCHAR AS DOUBLE)
+             THEN TRY(cast_to_type(value::VARCHAR, own))::VARCHAR ELSE trim(value::VARCHAR) END,
+        '^(-?\d+)\.0*$|^(-?\d+\.\d*[1-9])0*$', '\1\2')
+    ELSE coalesce(TRY(cast_to_type(value::VARCHAR, own))::VARCHAR, value::VARCHAR) END);
+
 CREATE OR REPLACE MACRO dbaudit_present(value) AS nullif(TRY_CAST(value AS DOUBLE), 'nan'::DOUBLE);
 
 -- A value as a DOUBLE, with NULL for NaN.

@@ -22,16 +22,23 @@ POINTS = {"neighbours": 1, "d": 1}
 
 
 @pytest.mark.parametrize(
-    ("written", "right"), [("1.000000", False), ("1.0", False), ("1", False), ("0.900", False), ("0.9", True), ("0.857", True)]
+    ("written", "right"),
+    [("1.000000", False), ("1.0", False), ("1", False), ("0.900", False), ("0.9", True), ("0.857", True)],
 )
 def test_a_confidence_is_checked_to_the_digits_written(written, right):
-    Path("a.csv").write_text(f"antecedent,consequent,confidence\n{{tea}},{{scone}},{written}\n{{scone}},{{tea}},{written}\n")
+    Path("a.csv").write_text(
+        f"antecedent,consequent,confidence\n{{tea}},{{scone}},{written}\n{{scone}},{{tea}},{written}\n"
+    )
     assert totals(report_of(dbaudit.rules.check, BASKETS, "a.csv", **RULES)) == ({} if right else {"wrong_measure": 2})
 
 
 @pytest.mark.parametrize("counts", [[None] * 3, [7, 7, 6]])
 def test_every_column_of_figures_is_checked(sql, counts):
-    answer = {"items": [["tea"], ["scone"], ["tea", "scone"]], "count": pa.array(counts, pa.int64()), "support": [0.9] * 3}
+    answer = {
+        "items": [["tea"], ["scone"], ["tea", "scone"]],
+        "count": pa.array(counts, pa.int64()),
+        "support": [0.9] * 3,
+    }
     assert totals(report_of(dbaudit.itemsets.check, BASKETS, answer, **HALF)) == {"wrong_count": 3}
     sql.register("answer", pa.table(answer))
     found = sql.sql(f"SELECT code, count FROM dbaudit_check_itemsets('{BASKETS}', 'basket', 'item', 'answer', 0.5)")
@@ -44,7 +51,10 @@ def test_a_verdict_names_the_columns_that_it_ignored():
     assert (report.facts["ignored"], "exact." in report.proved) == (["count", "weight"], False)
     assert "count, weight were not checked" in report.proved
     report = dbaudit.rules.check(BASKETS, dbaudit.rules.mine(BASKETS, **RULES), **RULES)
-    assert (report.facts["checked"], report.facts["ignored"]) == (["count", "support", "confidence", "lift"], ["leverage", "conviction"])
+    assert (report.facts["checked"], report.facts["ignored"]) == (
+        ["count", "support", "confidence", "lift"],
+        ["leverage", "conviction"],
+    )
     report = dbaudit.outliers.check(FILES / "points.csv", {"id": [1], "score": [-3], "neighbours": [99]}, **POINTS)
     assert "score, neighbours were not checked" in report.proved
 
@@ -59,7 +69,9 @@ def test_a_jobs_verdict_names_them_too():
 def test_a_provider_may_label_every_row():
     dbaudit.outliers.outsource(READINGS, p=0.9, d=5, columns=["x", "y"], job="j", output="out")
     tags = opened("out")[1]["tag"].to_pandas()
-    assert dbaudit.verify("j", pd.DataFrame({"tag": tags, "y_hat": tags.isin(dbaudit.answer("out")["tag"].to_pylist())})).accepted
+    assert dbaudit.verify(
+        "j", pd.DataFrame({"tag": tags, "y_hat": tags.isin(dbaudit.answer("out")["tag"].to_pylist())})
+    ).accepted
 
 
 SPARK = '"[\\"tea\\"]",7\n"[\\"scone\\"]",7\n"[\\"tea\\",\\"scone\\"]",6\n'
@@ -91,7 +103,10 @@ def test_spmf_and_borgelt():
 @pytest.mark.parametrize("source", [FILES / "mlxtend-itemsets.csv", MLXTEND], ids=["file", "frame"])
 def test_rules_from_mlxtends_itemsets_claim_no_count(source):
     rules = dbaudit.rules.from_itemsets(source, min_confidence=0.5)
-    assert rules.drop_columns("count").to_pylist() == dbaudit.rules.mine(BASKETS, **RULES).drop_columns("count").to_pylist()
+    assert (
+        rules.drop_columns("count").to_pylist()
+        == dbaudit.rules.mine(BASKETS, **RULES).drop_columns("count").to_pylist()
+    )
     assert rules["count"].to_pylist() == [None, None]
 
 
@@ -135,7 +150,31 @@ def test_a_quoted_space_makes_another_id_and_padding_does_not():
     assert dbaudit.outliers.check(table, "padded.csv", **POINTS).accepted
 
 
-AWKWARD = ["", " a", "a", "a ", "7", "007", "7.0", "NA", "Total", "# x", "=1", "'=1", 'a"b', "a\\", '\\"', "a,b", "a\nb", "a\r\nb", "[x]", '["a"]', "é", "id", "\t"]
+AWKWARD = [
+    "",
+    " a",
+    "a",
+    "a ",
+    "7",
+    "007",
+    "7.0",
+    "NA",
+    "Total",
+    "# x",
+    "=1",
+    "'=1",
+    'a"b',
+    "a\\",
+    '\\"',
+    "a,b",
+    "a\nb",
+    "a\r\nb",
+    "[x]",
+    '["a"]',
+    "é",
+    "id",
+    "\t",
+]
 MOMENTS = st.datetimes(datetime.datetime(1900, 1, 1), datetime.datetime(2200, 1, 1))
 VALUES = {
     pa.int8(): st.integers(-128, 127),
@@ -146,7 +185,9 @@ VALUES = {
     pa.decimal128(9, 2): st.decimals(-999, 999, places=2),
     pa.decimal128(30, 9): st.integers(-(10**27), 10**27).map(lambda units: Decimal(units).scaleb(-9)),
     pa.string(): st.sampled_from(AWKWARD),
-    pa.large_string(): st.text(st.characters(codec="utf-8", exclude_characters="\0", exclude_categories=["M"]), max_size=4),
+    pa.large_string(): st.text(
+        st.characters(codec="utf-8", exclude_characters="\0", exclude_categories=["M"]), max_size=4
+    ),
     pa.binary(): st.binary(max_size=3),
     pa.uuid(): st.uuids().map(lambda value: uuid.UUID(int=value.int).bytes),
     pa.date32(): st.dates(),

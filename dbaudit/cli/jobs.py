@@ -17,7 +17,7 @@ Db = Annotated[Path | None, Option(help="The ledger.", show_default=str(o.LEDGER
 @app.callback(invoke_without_command=True)
 def overview(
     context: Context,
-    pending: Annotated[bool, Option("--pending", help="Only the jobs that have no accepted answer.")] = False,
+    pending: Annotated[bool, Option("--pending", help="Only the jobs that have no proved answer.")] = False,
     db: o.Db = o.LEDGER,
     json: o.Json = False,
     config: recipes.Config = None,
@@ -72,7 +72,7 @@ def export(
 def prune(
     context: Context,
     older_than: Annotated[str, Option(metavar="AGE", help="Such as 12h, 30d or 4w.")],
-    force: Annotated[bool, Option("--force", help="Prune jobs that have no accepted answer too.")] = False,
+    force: Annotated[bool, Option("--force", help="Prune jobs that have no proved answer too.")] = False,
     db: Db = None,
     json: o.Json = False,
 ) -> None:
@@ -86,14 +86,14 @@ def prune(
         return
     terminal.say(f"Pruned: {', '.join(done['pruned']) or 'none'}")
     if done["waiting"]:
-        terminal.say(f"Kept, with no accepted answer yet: {', '.join(done['waiting'])}. --force prunes those too.")
+        terminal.say(f"Kept, with no proved answer yet: {', '.join(done['waiting'])}. --force prunes those too.")
 
 
 @app.command()
 def drop(
     context: Context,
     job: o.JobName,
-    force: Annotated[bool, Option("--force", help="Drop it even though no answer has been accepted.")] = False,
+    force: Annotated[bool, Option("--force", help="Drop it even though no answer has been proved right.")] = False,
     db: Db = None,
 ) -> None:
     """Delete a job, with its snapshot and verdicts."""

@@ -56,9 +56,7 @@ def read_answer(
     def room() -> int:
         return size() * (256 + 32 * (pc.max(pc.binary_length(spelt())).as_py() or 0))
 
-    answer = answers.read(
-        source, table, con, rules, lambda: set(pc.utf8_trim_whitespace(spelt()).to_pylist()), room
-    )
+    answer = answers.read(source, table, con, rules, lambda: set(pc.utf8_trim_whitespace(spelt()).to_pylist()), room)
     if support_as is not None:
         require_choice("--support-as", support_as, ("count", "fraction", "percent"))
         answer = replace(answer, unit=support_as)
@@ -156,7 +154,12 @@ def findings(case: Case, truth: pa.Table, single: bool = False, judged: int = NO
             stage.put(answer=pa.table(sides | answer.figures))
             stage.keep("listed", macros.call("dbaudit_listed", "answer", "items", "consequent" if rules else None))
             stage.keep("claims", macros.call("dbaudit_claims", "listed", "names", rules))
-            options = {"unit": _unit(answer, "support" if "support" in answer.figures else "count"), "single": single, "judged": judged, "job": case.job is not None}
+            options = {
+                "unit": _unit(answer, "support" if "support" in answer.figures else "count"),
+                "single": single,
+                "judged": judged,
+                "job": case.job is not None,
+            }
             strays = stage.fetch(macros.call("dbaudit_strays", "claims", "truth"))
             stage.put(recounted=strays.append_column("count", [data.count(baskets.as_sets(strays["items"]))]))
             relations = ("recounted", "names", "goal", "claims", "truth")
@@ -212,7 +215,9 @@ def report(case: Case, task: str, found: tuple[Finding, ...], result: pa.Table |
 
 
 def _figures_statement(answer: Answer) -> str:
-    said = "" if answer.figures.keys() & {"count", "support"} else " It gives no counts or supports, so none was checked."
+    said = (
+        "" if answer.figures.keys() & {"count", "support"} else " It gives no counts or supports, so none was checked."
+    )
     for name, role in zip(answer.names, answer.figures, strict=True):
         is_exact = role in ("count", "support") and _unit(answer, role) == "count"
         said += f" Every {name} is {'exact' if is_exact else 'right to the digits given'}."

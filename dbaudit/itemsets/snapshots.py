@@ -57,12 +57,12 @@ def totals(rows: pa.Table) -> tuple[int, int]:
 
 def head(job: Job, rows: pa.Table, size: int) -> pa.Table:
     with job.staged(dbaudit_baskets=rows) as stage:
-        return stage.fetch(f"{macros.call('dbaudit_outbox', job.name)} LIMIT {size}")
+        return stage.fetch(f"{macros.call('dbaudit_basket_outbox', job.name)} LIMIT {size}")
 
 
 def write(job: Job, rows: pa.Table, path: Path) -> None:
     with job.staged(dbaudit_baskets=rows) as stage:
-        sent = stage.con.sql(macros.call("dbaudit_outbox", job.name)).to_arrow_reader(1 << 19)
+        sent = stage.con.sql(macros.call("dbaudit_basket_outbox", job.name)).to_arrow_reader(1 << 19)
         pieces = chain([sent.schema.empty_table()], map(pa.table, sent))
         folders.write_data(job, pieces, path)
 

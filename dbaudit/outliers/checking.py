@@ -70,7 +70,9 @@ def _numbered(cloud: clouds.Cloud, rows: Ints) -> pa.Table:
     return pa.table({"nonce": rows + 1, "id": identities.joined(ids, ids.schema)})
 
 
-def _require_counting_from_one(cloud: clouds.Cloud, counter: counting.Counter, listed: pa.ChunkedArray, risk: float) -> None:
+def _require_counting_from_one(
+    cloud: clouds.Cloud, counter: counting.Counter, listed: pa.ChunkedArray, risk: float
+) -> None:
     """NumPy and pandas count rows from 0, which is a misunderstanding and no wrong answer."""
     if len(listed) and pa.types.is_integer(listed.type) and pc.max(pc.abs(listed)).as_py() < 2**62:
         shifted = cloud.find(pc.add(listed.cast(pa.int64()), 1))
@@ -78,7 +80,9 @@ def _require_counting_from_one(cloud: clouds.Cloud, counter: counting.Counter, l
             raise InputError("the answer seems to count rows from 0, and dbaudit counts them from 1; add 1 to each")
 
 
-def _listed(cloud: clouds.Cloud, given: pa.Table, label: str | None, is_trimmed: bool) -> tuple[pa.ChunkedArray, list[str]]:
+def _listed(
+    cloud: clouds.Cloud, given: pa.Table, label: str | None, is_trimmed: bool
+) -> tuple[pa.ChunkedArray, list[str]]:
     """The ids that the answer calls outliers, less those of rows that are not audited; and the columns that say so.
 
     `is_trimmed` says that the source's ids lost the spaces around them, as those of a text file do.

@@ -75,8 +75,8 @@ class InMemory:
     def shares(self) -> dict[str, float]:
         values = self.data.values
         pieces = (values[slice(*span)] for span in threads.spans(self.size, (1 << 17) // len(self.varying) + 1))
-        variances = matrices.pooled(map(matrices.moments, pieces))[1]
-        return dict.fromkeys(self.layout.columns, 0.0) | matrices.shares_of(variances, self.varying)
+        deviations = matrices.pooled(map(matrices.moments, pieces))[1]
+        return dict.fromkeys(self.layout.columns, 0.0) | matrices.shares_of(deviations, self.varying)
 
     def digest(self) -> str:
         return self.data.digest()

@@ -81,7 +81,9 @@ def _statement(level: str, risk: float, facts: dict[str, Any], accepted: bool) -
     if borderline := facts["borderline"]:
         rounding = f" The status of {borderline:,} borderline rows turns on rounding, and the owner's count settles it."
     if level == "exact":
-        return f"Proved with certainty: the answer names exactly the outliers among all {facts['rows']:,} rows.{rounding}"
+        return (
+            f"Proved with certainty: the answer names exactly the outliers among all {facts['rows']:,} rows.{rounding}"
+        )
     return (
         f"Proved: the answer names exactly the outliers among all {facts['rows']:,} rows. A wrong list would have "
         f"passed with probability at most {risk:g}, whatever the provider knew.{rounding}"

@@ -27,7 +27,22 @@ def show_job(summary: dict[str, Any]) -> None:
     else:
         state = "has the same data and options, and is reused" if summary["reused"] else "is recorded"
         say(f"Job {summary['job']} {state}. Send the folder {summary['folder']}, and keep the ledger private.")
-    told = ("job", "folder", "created", "reused", "dry_run", "sample", "exposure", "shares", "not_audited")
+    if summary.get("itemsets_estimated"):
+        summary = summary | {
+            name: f"about {summary[name]:,} (estimated)" for name in ("plain_itemsets", "answer_itemsets")
+        }
+    told = (
+        "itemsets_estimated",
+        "job",
+        "folder",
+        "created",
+        "reused",
+        "dry_run",
+        "sample",
+        "exposure",
+        "shares",
+        "not_audited",
+    )
     show_facts({name: value for name, value in summary.items() if name not in told})
     if "shares" in summary:
         show_points(summary)

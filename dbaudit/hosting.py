@@ -4,7 +4,7 @@ import os
 
 import duckdb
 
-from dbaudit import macros
+from dbaudit import macros, threads
 from dbaudit.io.sources import Connection
 from dbaudit.ledger import store
 
@@ -34,7 +34,7 @@ def register(con: Connection) -> None:
     from dbaudit.outliers import udfs as outlier_udfs
     from dbaudit.rules import udfs as rule_udfs
 
-    with udfs.LOCK, macros.translated():
+    with threads.lock(udfs.REGISTERING), macros.translated():
         with_ledger = macros.WITH_LEDGER if store.Ledger(con).exists() else ()
         con.execute(macros.script([*macros.STANDALONE, *with_ledger], temporary=True))
         udfs.attach(con, outlier_udfs.FUNCTIONS, "outlier_kernels")

@@ -1,14 +1,16 @@
 """The one way kernels are compiled: cached on disk, and free of the GIL so that plain threads run them."""
 
+import hashlib
 import logging
+import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numba.extending import intrinsic as _intrinsic
 
 from dbaudit import interrupts
@@ -33,28 +35,46 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
+class _Shield(event.Listener):  # type: ignore[misc]
+    """Holds Ctrl-C back while Numba loads or compiles. Interrupted there, it may keep a lock without end."""
+
+    def __init__(self) -> None:
+        self.local = threading.local()
+
+    def on_start(self, locking: Any) -> None:
+        blocks, block = vars(self.local).setdefault("blocks", []), ExitStack()
+        if not blocks:  # Numba takes its lock again for each function that a kernel calls
+            block.enter_context(interrupts.deferred())
+        blocks.append(block)
+
+    def on_end(self, locking: Any) -> None:
+        if blocks := getattr(self.local, "blocks", None):
+            blocks.pop().close()
+
+
 event.register("numba:compile", _Announcer())
+event.register("numba:compiler_lock", _Shield())
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """Numba sets up its whole compiler before it loads a cached function, which is a quarter of a short run.
-
-    Loading needs only the runtime. This reaches into Numba, which is why pyproject.toml bounds its version.
-    """
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        return self._load_overload(signature, context)
+@cache
+def _source_digest() -> str:
+    """A digest of all the source that can end up inside a kernel."""
+    package = Path(__file__).parent
+    paths = [package / "jit.py", package / "arrays.py", *sorted(package.glob("**/kernels/**/*.py"))]
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths if path.is_file())).hexdigest()[:12]
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. The cache is beside the code or, if that is read-only, the user's."""
-    compiled = numba.njit(**_OPTIONS)(function)
-    # Interrupted while it loads or compiles, Numba may keep a lock that other threads then wait for without end.
-    compiled.compile = interrupts.deferred()(compiled.compile)
-    with suppress(RuntimeError):  # neither can be written
-        compiled._cache = _Cache(function)
-    return cast(Function, compiled)
+    """Compile a function that Python calls. The cache is beside the code or, if that is read-only, the user's.
+
+    Numba notices a change only in the function's own file, though steps and constants of other files are compiled into
+    it. It names cache files after the function, so the digest in the name keeps an older kernel from being loaded.
+    """
+    function.__qualname__ += f"_{_source_digest()}"
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # neither place can be written
+        return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
 def step(function: Function) -> Function:

@@ -5,16 +5,15 @@ caller's transaction, and nothing is left behind.
 """
 
 import atexit
+import ctypes
 import hashlib
 import os
 import re
 import shutil
 import sqlite3
 import tempfile
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +45,16 @@ OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
 
 _PACKAGE = Path(__file__).parent
 _FOLDER = _PACKAGE / "sql" if (_PACKAGE / "sql").is_dir() else _PACKAGE.parent / "sql"  # a wheel, or a checkout
-_starting = threading.Lock()
+_databases: dict[int, duckdb.DuckDBPyConnection] = {}  # one for each number of threads, a database-wide setting
+
+# DuckDB has one type, IOException, for a full disk and for these faults of the input.
+_BAD_FILE = (
+    "is not a valid DuckDB database file",
+    "Could not read enough bytes from file",
+    "Corrupt database file",
+    "Trying to read a database file with version number",
+    "No files found that match the pattern",
+)
 
 
 def script(names: Sequence[str], *, temporary: bool = False) -> str:
@@ -75,6 +83,12 @@ def call(macro: str, *args: object, **named: object) -> str:
     return f"FROM {macro}({', '.join(arguments)})"
 
 
+def says(error: BaseException, phrases: Sequence[str]) -> bool:
+    """Whether this is an IOException of DuckDB's with one of the phrases outside the path that it quotes."""
+    wording = re.sub(r'(?s)".*"', "", str(error))
+    return isinstance(error, duckdb.IOException) and any(phrase in wording for phrase in phrases)
+
+
 @contextmanager
 def translated(subject: str = "") -> Iterator[None]:
     """Turn an engine's errors into dbaudit's, one line long and without the SQL."""
@@ -83,12 +97,15 @@ def translated(subject: str = "") -> Iterator[None]:
     except duckdb.InterruptException:
         raise KeyboardInterrupt from None
     except duckdb.Error as error:
-        if re.search(r"executing the UDF.*?: KeyboardInterrupt", str(error)):
-            raise KeyboardInterrupt from None
-        line = re.sub(r"^[\w ]+ Error: (dbaudit: )?", "", str(error).splitlines()[0])
-        line = re.sub(r"^.*Python exception occurred while executing the UDF.*?: \w+: ", "", line)
+        line = re.sub(r"^[\w ]+ Error: (dbaudit: )?", "", str(error).partition("\n")[0])
+        # DuckDB keeps only the name of what a Python function raised.
+        if raised := re.match(r"""[^"']*Python exception occurred while executing the UDF.*?: (\w+)(: |:?$)""", line):
+            if raised[1] == "KeyboardInterrupt":
+                raise KeyboardInterrupt from None
+            line = line[raised.end() :]
         unfinished = isinstance(error, duckdb.OperationalError | duckdb.InternalError | duckdb.FatalException)
-        kind = UnfinishedError if unfinished and "not a valid DuckDB" not in line else InputError
+        damaged = isinstance(error, duckdb.SerializationException) or says(error, _BAD_FILE)
+        kind = UnfinishedError if unfinished and not damaged else InputError
         raise kind(f"{subject}: {line}" if subject else line) from error
     except RuntimeError as error:  # which is how DuckDB reports Ctrl-C during a query
         if str(error) == "Query interrupted":
@@ -102,9 +119,7 @@ def translated(subject: str = "") -> Iterator[None]:
         raise (UnfinishedError if unfinished else InputError)(f"{subject or 'SQLite'}: {error}") from error
 
 
-@cache
-def _database(workers: int) -> duckdb.DuckDBPyConnection:
-    """One for each number of threads, since that setting is database-wide."""
+def _new_database(workers: int) -> duckdb.DuckDBPyConnection:
     spill, owner = tempfile.mkdtemp(prefix="dbaudit-"), os.getpid()  # a folder that DuckDB makes is open to all
     atexit.register(lambda: shutil.rmtree(spill, ignore_errors=True) if os.getpid() == owner else None)
     settings: dict[str, Any] = {"python_enable_replacements": False, "temp_directory": spill, "threads": workers}
@@ -113,8 +128,14 @@ def _database(workers: int) -> duckdb.DuckDBPyConnection:
     return con
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_database.cache_clear)
+@threads.after_fork
+def _abandon_databases() -> None:
+    """Destroying a parent's database joins threads that the child lacks, which crashes it.
+
+    So each gets a reference that is never given back, not even when Python exits.
+    """
+    while _databases:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(_databases.popitem()[1]))
 
 
 class Stage:
@@ -151,8 +172,10 @@ class Stage:
 @contextmanager
 def stage(**tables: pa.Table) -> Iterator[Stage]:
     with translated():
-        with _starting:
-            cursor = _database(threads.count()).cursor()
+        with threads.lock("private database"):
+            if (workers := threads.count()) not in _databases:
+                _databases[workers] = _new_database(workers)
+            cursor = _databases[workers].cursor()
         with cursor, interrupts.relayed(cursor.interrupt):
             cursor.execute("SET enable_progress_bar = false")
             opened = Stage(cursor)

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 import dbaudit
-from dbaudit.io import databases, outputs
+from dbaudit.io import connections, databases, outputs
 
 
 def _logged(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -53,19 +53,29 @@ def _outliers(ids: list[Any], p: list[float], d: list[float], *values: list[Any]
     return json.dumps(dbaudit.outliers.mine(table, p=p[0], d=d[0])["id"].to_pylist())
 
 
-def _threshold(least: list[Any]) -> dict[str, Any]:
-    return {"min_count" if isinstance(least[0], int) else "min_support": least[0]}
+def _options(function: str, required: tuple[str, ...], arguments: tuple[list[Any], ...]) -> dict[str, Any]:
+    """The arguments after the basket and the item, as keywords. An optional one that is NULL keeps its default."""
+    names = (*required, "max_length", "limit")
+    if not 2 + len(required) <= len(arguments) <= 2 + len(names):
+        raise dbaudit.InputError(f"{function} takes basket, item, {', '.join(required)}[, max_length[, limit]]")
+    given = {name: column[0] for name, column in zip(names, arguments[2:], strict=False)}
+    given = {name: value for name, value in given.items() if name in required or value is not None}
+    if isinstance(given["min_support"], int):
+        given["min_count"] = given.pop("min_support")
+    return given
 
 
-def _itemsets(baskets: list[Any], items: list[Any], least: list[Any]) -> str:
-    return _as_json(
-        dbaudit.itemsets.mine(databases.from_values({"basket": baskets, "item": items}), **_threshold(least))
-    )
+def _mined(mine: Callable[..., pa.Table], arguments: tuple[list[Any], ...], options: dict[str, Any]) -> str:
+    return _as_json(mine(databases.from_values({"basket": arguments[0], "item": arguments[1]}), **options))
 
 
-def _rules(baskets: list[Any], items: list[Any], least: list[Any], confidence: list[float]) -> str:
-    table = databases.from_values({"basket": baskets, "item": items})
-    return _as_json(dbaudit.rules.mine(table, min_confidence=confidence[0], **_threshold(least)))
+def _itemsets(*arguments: list[Any]) -> str:
+    return _mined(dbaudit.itemsets.mine, arguments, _options("dbaudit_itemsets", ("min_support",), arguments))
+
+
+def _rules(*arguments: list[Any]) -> str:
+    options = _options("dbaudit_rules", ("min_support", "min_confidence"), arguments)
+    return _mined(dbaudit.rules.mine, arguments, options)
 
 
 def _distance(first: str, second: str) -> float:
@@ -85,17 +95,14 @@ def _recover(con: sqlite3.Connection, job: str, answer: str) -> str:
 
 
 def register(con: sqlite3.Connection) -> None:
-    def rows(query: str, *args: Any) -> list[Any]:
-        cursor = con.execute(query, args)
-        cursor.row_factory = None
-        return cursor.fetchall()
+    rows = partial(connections.rows, con)
 
     @lru_cache(maxsize=1)
     def tags(job: str, job_id: str) -> dict[str, str]:
-        return dict(rows("SELECT id, tag FROM dbaudit_rows WHERE job = ? AND kind = 'real'", job))
+        return dict(rows("SELECT +id, +tag FROM dbaudit_rows WHERE job = ? AND kind = 'real'", job))
 
     def tag(job: str, row_id: Any) -> str | None:
-        if not (found := rows("SELECT id FROM dbaudit_jobs WHERE name = ?", job)):
+        if not (found := rows("SELECT +id FROM dbaudit_jobs WHERE name = ?", job)):
             raise dbaudit.InputError(f"there is no job named {job!r} in this ledger")
         return tags(job, found[0][0]).get(str(row_id))
 
@@ -104,5 +111,5 @@ def register(con: sqlite3.Connection) -> None:
     con.create_function("dbaudit_verify", 2, _logged(partial(_verify, con)))
     con.create_function("dbaudit_recover", 2, _logged(partial(_recover, con)))
     con.create_aggregate("dbaudit_outliers", -1, _aggregate(_outliers))
-    con.create_aggregate("dbaudit_itemsets", 3, _aggregate(_itemsets))
-    con.create_aggregate("dbaudit_rules", 4, _aggregate(_rules))
+    con.create_aggregate("dbaudit_itemsets", -1, _aggregate(_itemsets))
+    con.create_aggregate("dbaudit_rules", -1, _aggregate(_rules))

@@ -4,13 +4,15 @@ Numba's own `parallel=True` is avoided: its fallback threading layer kills the p
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from dbaudit import interrupts, progress
 from dbaudit.arrays import Ints
@@ -20,6 +22,8 @@ Result = TypeVar("Result")
 
 
 _most: ContextVar[int | None] = ContextVar("most", default=None)
+_locks: WeakValueDictionary[Hashable, AbstractContextManager[object]] = WeakValueDictionary()
+_naming = threading.Lock()
 
 
 def _cores() -> int:
@@ -50,8 +54,26 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_cores(), thread_name_prefix="dbaudit")
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+def lock(name: Hashable) -> AbstractContextManager[object]:
+    """The process's lock of that name. A thread that holds it may take it again."""
+    with _naming:
+        return _locks.setdefault(name, threading.RLock())
+
+
+def after_fork(renew: Callable[[], None]) -> Callable[[], None]:
+    """Have a function called in every forked child."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=renew)
+    return renew
+
+
+@after_fork
+def _start_afresh() -> None:
+    """A child has none of its parent's other threads, so they would never take a task or release a lock."""
+    global _naming
+    _naming = threading.Lock()
+    _locks.clear()
+    _pool.cache_clear()
 
 
 def run(

@@ -4,7 +4,6 @@ The functions stay at module level: DuckDB crashes on one that has been collecte
 """
 
 import inspect
-import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ import pyarrow as pa
 
 from dbaudit import macros, threads
 
-LOCK = threading.RLock()
+REGISTERING = "registering"  # the name of a lock
 
 
 class Function(NamedTuple):
@@ -46,7 +45,7 @@ def one_row(function: Callable[..., pa.Array]) -> Callable[..., pa.Array]:
 
 def attach(con: duckdb.DuckDBPyConnection, functions: dict[str, Function], script: str) -> None:
     """Create the functions, and the temporary macros in `script` that call them."""
-    with LOCK, macros.translated():
+    with threads.lock(REGISTERING), macros.translated():
         query = "SELECT function_name FROM duckdb_functions() WHERE function_name LIKE 'dbaudit%kernel_on'"
         known = {name for (name,) in con.execute(query).fetchall()}
         for name, (body, parameters, result) in functions.items():

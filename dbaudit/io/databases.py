@@ -1,5 +1,9 @@
-"""Tables in DuckDB and SQLite."""
+"""Tables in DuckDB and SQLite.
 
+DuckDB's functions are called by their full names here, because a macro in somebody else's file could shadow them.
+"""
+
+import re
 import sqlite3
 from collections.abc import Callable
 from pathlib import Path
@@ -10,97 +14,164 @@ import pyarrow as pa
 
 from dbaudit import macros
 from dbaudit.errors import InputError
-from dbaudit.io.connections import Connection, connected, engine_of
+from dbaudit.io import connections, descriptors
+from dbaudit.io.connections import Connection, rows
 
 MIXED = b"dbaudit.mixed"  # in a field's metadata: the types that its SQLite column mixes
 
 Pick = Callable[[list[str]], list[str]]  # from a table's column names to those that are needed
+Name = tuple[str, ...]  # a table's name, after its database and schema where those are given
 
 _SQLITE_TYPES = {int: "integers", float: "reals", str: "text", bytes: "blobs"}
+_SHADOW = "_(config|content|data|docsize|idx|node|parent|rowid|segdir|segments|stat)"  # of a SQLite virtual table
 
 
-def _tables(con: Connection) -> list[tuple[str, ...]]:
-    """Each table and view as the parts of its full name, temporary ones first."""
+def quoted(name: Name) -> str:
+    return ".".join(map(macros.quote, name))
+
+
+def tables(con: Connection) -> list[Name]:
+    """The full name of each table and view."""
+    if not isinstance(con, sqlite3.Connection):
+        found = rows(
+            con,
+            "SELECT database_name, schema_name, table_name, internal FROM system.main.duckdb_tables() UNION ALL"
+            " SELECT database_name, schema_name, view_name, internal FROM system.main.duckdb_views()",
+        )
+        return [tuple(name) for *name, internal in found if not internal]
+    names: list[Name] = []
+    for schema in connections.schemas(con):
+        master = f"{macros.quote(schema)}.sqlite_master"
+        found = rows(
+            con, f"SELECT +name, type = 'table' AND NOT rootpage FROM {master} WHERE type IN ('table', 'view')"
+        )
+        shadows = "|".join(re.escape(name) + _SHADOW for name, virtual in found if virtual)
+        names += [(schema, name) for name, _ in found if not re.fullmatch(shadows, name)]
+    return names
+
+
+def _readings(con: Connection, name: str) -> list[Name]:
+    """What a name may mean, likeliest first. A dot divides it only after the name of a database or schema."""
+    places: set[Name] = set()
+    if "." in name and isinstance(con, sqlite3.Connection):
+        places = {(schema,) for schema in ("temp", *connections.schemas(con))}
+    elif "." in name:
+        for database, schema in rows(con, "SELECT database_name, schema_name FROM system.main.duckdb_schemas()"):
+            places |= {(database, schema), (database,), (schema,)}
+    starts = {place: ".".join(place) + "." for place in sorted(places, key=lambda place: (-len(place), place))}
+    divided = [
+        (*place, name[len(start) :]) for place, start in starts.items() if name.lower().startswith(start.lower())
+    ]
+    return [*divided, (name,)]
+
+
+def declared_types(con: sqlite3.Connection, name: Name) -> dict[str, str]:
+    """The columns of a SQLite table, or none if there is no such table."""
+    schema = "".join(f"{macros.quote(part)}." for part in name[:-1])
+    found = rows(con, f"PRAGMA {schema}table_xinfo({macros.quote(name[-1])})")
+    return {column: kind for _, column, kind, *_, hidden in found if hidden != 1}
+
+
+def _exists(con: Connection, name: Name) -> bool:
+    """The engine looks the name up, as it would in a query.
+
+    A failed query would abort the caller's DuckDB transaction, so this one is bound and never run. Unlike a FROM
+    clause, the function does not fall back on a file or a Python variable of that name.
+    """
+    if not name[-1] or "\0" in name[-1]:
+        return False
     if isinstance(con, sqlite3.Connection):
-        query = "SELECT schema, name FROM pragma_table_list WHERE type <> 'shadow' ORDER BY schema <> 'temp'"
-        cursor = con.execute(query)
-        cursor.row_factory = None
-        return cursor.fetchall()
-    return con.execute(
-        "SELECT table_catalog, table_schema, table_name FROM information_schema.tables"
-        " ORDER BY table_catalog <> 'temp', table_catalog <> current_database(), table_schema <> current_schema()"
-    ).fetchall()
+        return bool(declared_types(con, name))
+    try:
+        con.sql(f"FROM system.main.pragma_table_info({macros.literal(quoted(name))})")
+    except duckdb.CatalogException:
+        return False
+    return True
 
 
-def _find(con: Connection, name: str) -> tuple[str, ...] | None:
-    """Looking first matters: a failed query would abort the caller's transaction."""
-    for parts in _tables(con):
-        spellings = [parts[-1:], parts[-2:], parts, (parts[0], parts[-1])]
-        if name.lower() in (".".join(spelling).lower() for spelling in spellings):
-            return parts
-    return None
+def resolve(con: Connection, name: str) -> tuple[Name, bool]:
+    """A name as SQL should spell it, and whether there is such a table or view."""
+    readings = _readings(con, name)
+    found = next((reading for reading in readings if _exists(con, reading)), None)
+    return found or readings[0], found is not None
 
 
 def has_table(con: Connection, name: str) -> bool:
     with macros.translated():
-        return _find(con, name) is not None
+        return resolve(con, name)[1]
+
+
+def _chosen(con: Connection, name: str | None) -> Name:
+    if name is not None:
+        spelling, exists = resolve(con, name)
+        if exists:
+            return spelling
+    own = [each for each in tables(con) if not each[-1].startswith(("dbaudit_", "sqlite_"))]
+    if name is None and len(own) == 1:
+        return own[0]
+    listed = [each[-1] if _exists(con, each[-1:]) else ".".join(each) for each in own[:20]]
+    problem = f"there is no table {name!r}" if name else "name a table with --table or --answer-table"
+    raise InputError(f"{problem}; the database has: {', '.join(listed) or 'none'}")
+
+
+def column_names(con: Connection, name: Name) -> list[str]:
+    if isinstance(con, sqlite3.Connection):
+        return list(declared_types(con, name))
+    return list(con.sql(f"FROM {quoted(name)} LIMIT 0").to_arrow_table().column_names)
 
 
 def read_table(con: Connection, name: str | None, pick: Pick = list) -> pa.Table:
     """The named table or, with no name, the only one there is."""
     with macros.translated():
-        own = [parts[-1] for parts in _tables(con) if not parts[-1].startswith(("dbaudit_", "sqlite_"))]
-        name = own[0] if name is None and len(own) == 1 else name
-        if name is None or (parts := _find(con, name)) is None:
-            problem = f"there is no table {name!r}" if name else "name a table with --table or --answer-table"
-            raise InputError(f"{problem}; the database has: {', '.join(own[:20]) or 'none'}")
-        table = ".".join(map(macros.quote, parts))
-        names = pick(_fetch(con, f"SELECT * FROM {table} LIMIT 0").column_names)
-        return _fetch(con, f"SELECT {', '.join(map(macros.quote, names))} FROM {table}")
+        table = _chosen(con, name)
+        names = pick(column_names(con, table))
+        query = f"SELECT {', '.join(map(macros.quote, names))} FROM {quoted(table)}"
+        return (
+            from_sqlite(con, query, names) if isinstance(con, sqlite3.Connection) else con.sql(query).to_arrow_table()
+        )
 
 
 def _require_stored(con: Connection, name: str | None) -> None:
     """Refuse a file in which reading that table, or with no name any table, would run the file's own SQL."""
     if isinstance(con, sqlite3.Connection):
-        computed = con.execute(
-            "SELECT t.name FROM pragma_table_list t WHERE CASE WHEN t.type IN ('view', 'virtual') THEN true"
-            " ELSE EXISTS (SELECT 1 FROM pragma_table_xinfo(t.name) WHERE hidden = 2) END"
-        ).fetchall()
+        found = rows(
+            con,
+            "SELECT t.name FROM sqlite_master t WHERE CASE WHEN lower(t.type) IN ('index', 'trigger') THEN false"
+            " WHEN t.sql NOT LIKE 'CREATE TABLE %' THEN true"
+            " ELSE EXISTS (SELECT 1 FROM pragma_table_xinfo(t.name) WHERE hidden = 2) END",
+        )
+        computed = [table for (table,) in found]
     else:
-        computed = con.execute(
-            "SELECT view_name FROM duckdb_views() WHERE NOT internal"
-            " UNION SELECT table_name FROM duckdb_tables() WHERE sql LIKE '%GENERATED ALWAYS%'"
-        ).fetchall()
-    for (found,) in computed:
-        if name is None or f".{name}".lower().endswith(f".{found}".lower()):
-            raise InputError(f"{found!r} is a view or has computed columns, and an answer must be a plain table")
+        views = rows(con, "SELECT view_name, internal FROM system.main.duckdb_views()")
+        stored = rows(con, "SELECT table_name, sql FROM system.main.duckdb_tables()")
+        computed = [view for view, internal in views if not internal]
+        computed += [table for table, sql in stored if "GENERATED ALWAYS" in sql]
+    for table in computed:
+        if name is None or f".{name}".lower().endswith(f".{table}".lower()):
+            raise InputError(f"{table!r} is a view or has computed columns, and an answer must be a plain table")
 
 
 def read_foreign(path: Path, name: str | None) -> pa.Table:
-    """A plain table of somebody else's file. A DuckDB one is only attached, so its macros shadow no function."""
-    lite = engine_of(path) == "sqlite"
-    with connected(path, read_only=True) if lite else duckdb.connect(config=macros.OFFLINE | {"threads": 1}) as con:
+    """A plain table of somebody else's file. A DuckDB one is attached, unless this process has it open already."""
+    attach = connections.engine_of(path) == "duckdb" and not descriptors.is_held(path)
+    config = macros.OFFLINE | {"threads": 1}
+    with duckdb.connect(config=config) if attach else connections.connected(path, read_only=True) as con:
         with macros.translated():
-            if not lite:
+            if attach:
                 con.execute(f"ATTACH {macros.literal(path)} AS answer (READ_ONLY); SET enable_external_access = false")
+                con.execute("USE answer.main")
             _require_stored(con, name)
         return read_table(con, name)
-
-
-def _fetch(con: Connection, query: str) -> pa.Table:
-    if isinstance(con, sqlite3.Connection):
-        return from_cursor(con.execute(query))
-    return con.sql(query).to_arrow_table()
 
 
 def select(con: Connection, query: str) -> pa.Table:
     """The result of a user's query, which may only read."""
     with macros.translated("--query"):
         if isinstance(con, sqlite3.Connection):
-            return _fetch(con, f"SELECT * FROM ({query.rstrip().rstrip(';')}\n)")
+            return from_sqlite(con, query.rstrip().rstrip(";"))
         if [statement.type for statement in con.extract_statements(query)] != [duckdb.StatementType.SELECT]:
             raise InputError("--query must be a single SELECT")
-        return _fetch(con, query)
+        return con.sql(query).to_arrow_table()
 
 
 def from_values(named: dict[str, list[Any]]) -> pa.Table:
@@ -118,17 +189,26 @@ def from_values(named: dict[str, list[Any]]) -> pa.Table:
     return pa.table(arrays, schema=pa.schema(fields))
 
 
-def from_cursor(cursor: sqlite3.Cursor) -> pa.Table:
-    cursor.row_factory = None
-    columns: list[list[Any]] = [[] for _ in cursor.description]
-    while rows := cursor.fetchmany(500):  # few enough that the collector never has rows to scan
-        for column, values in zip(columns, zip(*rows, strict=True), strict=True):
-            column += values
-    return from_values({name: column for (name, *_), column in zip(cursor.description, columns, strict=True)})
+def from_sqlite(con: sqlite3.Connection, query: str, names: list[str] | None = None) -> pa.Table:
+    """A query's values as they are stored.
+
+    With `detect_types`, sqlite3 converts a column by its declared type or its name. `+c0` has neither.
+    """
+    with connections.plain_cursor(con) as cursor:
+        names = names or [name for name, *_ in cursor.execute(f"SELECT * FROM ({query}\n) LIMIT 0").description]
+        aliases = [f"c{at}" for at in range(len(names))]
+        cursor.execute(
+            f"WITH dbaudit_query({', '.join(aliases)}) AS ({query}\n) SELECT +{', +'.join(aliases)} FROM dbaudit_query"
+        )
+        columns: list[list[Any]] = [[] for _ in names]
+        while batch := cursor.fetchmany(500):  # few enough that the collector never has rows to scan
+            for column, values in zip(columns, zip(*batch, strict=True), strict=True):
+                column += values
+    return from_values(dict(zip(names, columns, strict=True)))
 
 
-def insert_rows(con: sqlite3.Connection, name: str, table: pa.Table) -> None:
+def insert_rows(con: sqlite3.Connection, name: Name, table: pa.Table) -> None:
     names = ", ".join(map(macros.quote, table.column_names))
-    statement = f"INSERT INTO {macros.quote(name)} ({names}) VALUES ({', '.join('?' * table.num_columns)})"
+    statement = f"INSERT INTO {quoted(name)} ({names}) VALUES ({', '.join('?' * table.num_columns)})"
     for batch in table.to_batches(1 << 16):
         con.executemany(statement, zip(*(column.to_pylist() for column in batch.columns), strict=True))

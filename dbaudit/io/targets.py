@@ -1,19 +1,20 @@
 """Where a result goes: a file, or a table in a DuckDB or SQLite database."""
 
 import os
+import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import duckdb
 import pyarrow as pa
 
 from dbaudit import macros
 from dbaudit.errors import InputError
-from dbaudit.io import columns, connections, databases, outputs
+from dbaudit.io import columns, connections, databases, inserting, outputs, sources
 from dbaudit.io.sources import Connection
 
 _DATABASES = (".duckdb", ".db", *connections.SQLITE_EXTENSIONS)
+_PORTABLE = {"storage_compatibility_version": "v1.4.0"}  # whoever gets a result may have an older DuckDB
 
 
 @dataclass(frozen=True)
@@ -49,87 +50,69 @@ class Target:
         if not self.is_database:
             outputs.write(result, self.path)
             return True
-        if self.path.exists():
-            with connections.connected(self.path) as con:
-                return _write_table(result, con, self.table, self.force, self.job)
-        with outputs.aside(self.path, replace=True) as draft, connections.drafted(draft) as con:
+        if not self.path.exists():
+            with outputs.aside(self.path) as draft:
+                with connections.drafted(draft, _PORTABLE) as con:
+                    _write_table(result, con, self.table, self.force, self.job)
+                ours = draft.stat()
+            if os.path.samestat(ours, self.path.stat()):  # or else another writer has made the file meanwhile
+                return True
+        with connections.connected(self.path) as con:
             return _write_table(result, con, self.table, self.force, self.job)
 
 
-def _require_free(con: Connection, name: str, force: bool) -> None:
-    if name.lower().startswith("dbaudit_"):
+def _require_free(con: Connection, name: str, force: bool) -> tuple[databases.Name, bool]:
+    """As `databases.resolve`, for a table that may be written."""
+    table, exists = databases.resolve(con, name)
+    if table[-1].lower().startswith("dbaudit_"):
         raise InputError("table names that start with dbaudit_ are the ledger's; give another --output-table")
-    if not force and databases.has_table(con, name):
+    if exists and not force:
         raise InputError(f"the table {name!r} already exists; give another --output-table, or add --force")
+    return table, exists
 
 
-def _for_sqlite(column: pa.ChunkedArray) -> tuple[str, pa.ChunkedArray]:
-    kind = column.type
-    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
-        return "INTEGER", column
-    if pa.types.is_floating(kind):
-        return "REAL", column
-    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
-        return "BLOB", column
-    if pa.types.is_nested(kind):
-        return "TEXT", outputs.as_json(column)
-    return "NUMERIC" if pa.types.is_decimal(kind) else "TEXT", column.cast(pa.string())
+def _drop(con: Connection, table: databases.Name) -> databases.Name:
+    """Drop the table that the engine finds by this name, and return its full name, for another to take its place."""
+    before = databases.tables(con)
+    con.execute(f"DROP TABLE {databases.quoted(table)}")
+    return next(iter(set(before) - set(databases.tables(con))), table)
 
 
 def _write_table(result: pa.Table, con: Connection, name: str, force: bool, job: str | None) -> bool:
-    table = macros.quote(name)
     if job is not None:
         if columns.find(result, "job"):
             raise InputError("--append adds a column 'job', and the result has one")
         result = result.add_column(0, "job", pa.repeat(job, result.num_rows))
+    writer = inserting.SQLite(con) if isinstance(con, sqlite3.Connection) else inserting.DuckDB(con)
     with macros.translated(), connections.transaction(con):
-        _require_free(con, name, force or job is not None)
-        if job is None or not databases.has_table(con, name):
-            con.execute(f"DROP TABLE IF EXISTS {table}")
-            _insert(result, con, name, create=True)
+        table, exists = _require_free(con, name, force or job is not None)
+        if job is None or not exists:
+            writer.create(_drop(con, table) if exists else table, result)
             return True
-        own = [column for column, *_ in con.execute(f"SELECT * FROM {table} LIMIT 0").description or ()]
-        if sorted(column.lower() for column in own[: result.num_columns]) != sorted(
-            map(str.lower, result.column_names)
-        ):
+        own = databases.column_names(con, table)[: result.num_columns]
+        if sorted(map(str.lower, own)) != sorted(map(str.lower, result.column_names)):
             raise InputError(f"the table {name!r} must start with the columns {', '.join(result.column_names)}")
-        mine = f"FROM {table} WHERE job = {macros.literal(job)}"
-        if not force and con.execute(f"SELECT 1 {mine} LIMIT 1").fetchall():
+        jobs_rows = f"FROM {databases.quoted(table)} WHERE job = {macros.literal(job)}"
+        if not force and con.execute(f"SELECT 1 {jobs_rows} LIMIT 1").fetchall():
             return False
-        con.execute(f"DELETE {mine}")
-        _insert(result, con, name, create=False)
+        writer.replace(table, jobs_rows, result)
         return True
 
 
-def _insert(result: pa.Table, con: Connection, name: str, create: bool) -> None:
-    table = macros.quote(name)
-    if isinstance(con, duckdb.DuckDBPyConnection):
-        con.register("dbaudit result", result)
-        start = f"CREATE TABLE {table} AS" if create else f"INSERT INTO {table} BY NAME"
-        con.execute(f'{start} FROM "dbaudit result"')
-        con.unregister("dbaudit result")
-        return
-    kinds, cells = zip(*(_for_sqlite(columns.plain(column)) for column in result.columns), strict=True)
-    if create:
-        definitions = (
-            f"{macros.quote(column)} {kind}" for column, kind in zip(result.column_names, kinds, strict=True)
-        )
-        con.execute(f"CREATE TABLE {table} ({', '.join(definitions)})")
-    databases.insert_rows(con, name, pa.table(list(cells), names=result.column_names))
-
-
 def save(
-    result: pa.Table,
+    table: sources.Source,
     output: str | os.PathLike[str] | Connection,
-    table: str = "result",
+    name: str = "result",
     *,
     force: bool = False,
     job: str | None = None,
 ) -> bool:
-    """Write a result to a file, or as `table` to a database file or connection. SQLite gets lists as JSON.
+    """Write a table, or any other source, to a file, or under `name` to a database file or connection.
 
+    SQLite gets lists as JSON, and as text any numbers that it cannot hold exactly. `force` replaces what is there.
     With `job`, the rows are appended under that name, unless the table has some already: then this returns False.
     """
     if isinstance(output, str | os.PathLike):
-        return Target(Path(output), table, force, job).checked(()).write(result)
-    return _write_table(result, output, table, force, job)
+        inputs = filter(None, [sources.path_of(table, None)])
+        return Target(Path(output), name, force, job).checked(list(inputs)).write(sources.read(table))
+    return _write_table(sources.read(table, con=output), output, name, force, job)

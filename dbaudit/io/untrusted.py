@@ -13,12 +13,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dbaudit import threads
 from dbaudit.errors import Error, InputError, UnfinishedError
-from dbaudit.io import columns, connections, databases, files, sources
+from dbaudit.io import columns, connections, databases, descriptors, files, sources
 from dbaudit.io.delimited import MOST_COLUMNS
 
 Room = Callable[[], int]  # the bytes that a real input might need beyond FLOOR; asked only for a large one
@@ -53,8 +54,12 @@ def read(
     source: sources.Source, table: str | None, con: sources.Connection | None, expect: Sequence[str], room: Room
 ) -> pa.Table:
     """As `sources.read`. What is not a file is already the user's own."""
-    path = sources.path_of(source, con)
-    return confined(_stored, path, (table, expect), room) if path else sources.read(source, table, con, expect)
+    if not (path := sources.path_of(source, con)):
+        return sources.read(source, table, con, expect)
+    with connections.turn_at(path):  # so that whatever holds the file is the caller's, and no other thread of ours
+        if descriptors.is_held(path) and connections.engine_of(path) == "duckdb":
+            return _flat(_stored(path, table, expect), path)  # the caller's lock would keep a child out
+        return confined(_stored, path, (table, expect), room)
 
 
 def _stored(path: Path, table: str | None, expect: Sequence[str]) -> pa.Table:
@@ -160,8 +165,8 @@ def serve() -> None:
         causes: list[BaseException] = [error]
         while causes[-1].__cause__:
             causes.append(causes[-1].__cause__)
-        full = any(isinstance(cause, MemoryError) or "OutOfMemory" in type(cause).__name__ for cause in causes)
-        status = _TOO_LARGE if full else _UNFINISHED if "set lock" in str(error) else _REFUSED
+        full = any(isinstance(cause, MemoryError | duckdb.OutOfMemoryException) for cause in causes)
+        status = _TOO_LARGE if full else _UNFINISHED if any(map(connections.is_locked, causes)) else _REFUSED
         out.write(
             bytes([status])
             + (str(error) if isinstance(error, Error) else f"cannot read {path}: {error}").encode(errors="replace")

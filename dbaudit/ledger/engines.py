@@ -14,14 +14,8 @@ class DuckDB:
     def __init__(self, con: duckdb.DuckDBPyConnection) -> None:
         self.con = con
 
-    def has_ledger(self) -> bool:
-        here = "database_name = current_database() AND schema_name = current_schema()"
-        return bool(self.con.execute(f"FROM duckdb_tables() WHERE table_name = 'dbaudit_ledger' AND {here}").fetchall())
-
     def read_only(self) -> bool:
-        return bool(
-            self.con.execute("FROM duckdb_databases() WHERE database_name = current_database() AND readonly").fetchall()
-        )
+        return connections.ledger_home(self.con)[1]
 
     def create_tables(self) -> None:
         self.con.execute(macros.script(["ledger"]))
@@ -55,9 +49,6 @@ class SQLite:
     def __init__(self, con: sqlite3.Connection) -> None:
         self.con = con
 
-    def has_ledger(self) -> bool:
-        return databases.has_table(self.con, "main.dbaudit_ledger")
-
     def read_only(self) -> bool:
         try:
             with connections.transaction(self.con):
@@ -80,7 +71,7 @@ class SQLite:
         """SQLite has none: `register` gives it functions instead."""
 
     def select(self, table: str, condition: str = "true") -> pa.Table:
-        stored = databases.from_cursor(self.con.execute(f"SELECT * FROM {table} WHERE {condition} ORDER BY rowid"))
+        stored = databases.from_sqlite(self.con, f"SELECT * FROM {table} WHERE {condition} ORDER BY rowid")
         with macros.stage(stored=stored) as stage:
             casts = (f'"{column}"::{kind} AS "{column}"' for column, kind in _layout()[table])
             return stage.fetch(f"SELECT {', '.join(casts)} FROM stored")
@@ -88,7 +79,7 @@ class SQLite:
     def insert(self, name: str, table: pa.Table) -> None:
         with macros.stage(given=table) as stage:
             casts = (f'"{column}"::{_stored_as(kind)[1]} AS "{column}"' for column, kind in _layout()[name])
-            databases.insert_rows(self.con, name, stage.fetch(f"SELECT {', '.join(casts)} FROM given"))
+            databases.insert_rows(self.con, (name,), stage.fetch(f"SELECT {', '.join(casts)} FROM given"))
 
 
 def of(con: duckdb.DuckDBPyConnection | sqlite3.Connection) -> DuckDB | SQLite:

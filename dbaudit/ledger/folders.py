@@ -25,7 +25,9 @@ def is_free(path: Path) -> bool:
 
 
 def require_free(path: Path) -> None:
-    outputs.require_parent(path)
+    nearest = next((parent for parent in path.absolute().parents if parent.exists()), None)
+    if nearest and not nearest.is_dir():
+        raise InputError(f"cannot write {path}: {nearest} is not a folder")
     if not is_free(path):
         raise InputError(f"{path} already exists; a job folder must be new or empty")
 
@@ -34,6 +36,8 @@ def require_free(path: Path) -> None:
 def aside(path: Path) -> Iterator[Path]:
     """A hidden folder to fill, which takes the name `path` only if the block succeeds."""
     require_free(path)
+    with outputs.writing(path):
+        path.absolute().parent.mkdir(parents=True, exist_ok=True)
     with outputs.aside(path, replace=True) as draft:
         draft.mkdir()
         yield draft

@@ -9,12 +9,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import pyarrow as pa
 
 from dbaudit import macros
 from dbaudit.errors import InputError
-from dbaudit.io import connections, outputs
+from dbaudit.io import connections, databases, outputs
 from dbaudit.io.sources import Connection
 from dbaudit.ledger import engines
 from dbaudit.ledger.job import FORMAT, Job, fresh_key
@@ -31,7 +30,7 @@ class Ledger:
         self._con, self._engine = con, engines.of(con)
 
     def exists(self) -> bool:
-        found = self._engine.has_ledger()
+        found = databases.has_table(self._con, "dbaudit_ledger")
         if found and any(version > FORMAT for version in self._engine.select("dbaudit_ledger")["format"].to_pylist()):
             raise InputError("this ledger comes from a newer dbaudit; upgrade to open it")
         return found
@@ -164,7 +163,5 @@ def opened(
         # The file is made in a private folder, so it is never readable by others.
         with outputs.aside(path, private=True) as draft, connections.drafted(draft) as new:
             Ledger(new).install()
-    with connections.connected(path) as own:
-        if not tidy and isinstance(own, duckdb.DuckDBPyConnection):
-            own.execute("SET max_vacuum_tasks = 0")
+    with connections.connected(path, settings={} if tidy else {"max_vacuum_tasks": 0}) as own:
         yield Ledger(own)

@@ -4,6 +4,7 @@ The functions stay at module level: DuckDB crashes on one that has been collecte
 """
 
 import inspect
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -22,6 +23,14 @@ class Function(NamedTuple):
     result: str
 
 
+def _in_usual_layout(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A connection's arrow_* settings choose other layouts for the same values. The private database has none set."""
+    if not re.search(r"large_|_view|extension<", str(column.type)):
+        return column
+    with macros.stage(given=pa.table({"value": column})) as stage:
+        return stage.fetch("FROM given")[0]
+
+
 def one_row(function: Callable[..., pa.Array]) -> Callable[..., pa.Array]:
     """Adapt a function of arrays and plain values to a call on one row of lists and scalars.
 
@@ -31,7 +40,8 @@ def one_row(function: Callable[..., pa.Array]) -> Callable[..., pa.Array]:
 
     def adapted(*columns: pa.ChunkedArray) -> pa.Array:
         *values, most = (
-            column.chunk(0).flatten() if pa.types.is_list(column.type) else column[0].as_py() for column in columns
+            column.chunk(0).flatten() if pa.types.is_list(column.type) else column[0].as_py()
+            for column in map(_in_usual_layout, columns)
         )
         with threads.limit(most):
             result = function(*values)

@@ -9,9 +9,10 @@ CREATE OR REPLACE MACRO dbaudit_is_numeric(type_name) AS
 -- Integers and decimals are compared as text, so that no cast can round one into another; pandas writes 7 as 7.0, and
 -- R writes 100000 as 1e+05. Floats and times, which each tool spells in its own way, are cast.
 CREATE OR REPLACE MACRO dbaudit_value_text(value, own) AS dbaudit_text(CASE
+    WHEN typeof(own) IN ('FLOAT', 'DOUBLE') AND TRY_CAST(value::VARCHAR AS DOUBLE) = 0 THEN '0.0'  -- SQLite has no -0.0
     WHEN typeof(own) = 'VARCHAR' OR typeof(value) = typeof(own) AND typeof(own) NOT LIKE 'DECIMAL%' THEN value::VARCHAR
     WHEN dbaudit_is_integer(typeof(own)) OR typeof(own) LIKE 'DECIMAL%' THEN regexp_replace(
-        CASE WHEN contains(value::VARCHAR, 'e')
+        CASE WHEN contains(lower(value::VARCHAR), 'e')
                   AND TRY_CAST(TRY(cast_to_type(value::VARCHAR, own))::VARCHAR AS DOUBLE) = TRY_CAST(value::VARCHAR AS DOUBLE)
              THEN TRY(cast_to_type(value::VARCHAR, own))::VARCHAR ELSE trim(value::VARCHAR) END,
         '^(-?\d+)\.0*$|^(-?\d+\.\d*[1-9])0*$', '\1\2')

@@ -21,6 +21,7 @@ HOSTILE = """
     SET default_order = 'DESC'; SET default_null_order = 'NULLS_FIRST'; SET default_collation = 'nocase.noaccent';
     SET integer_division = true; SET ieee_floating_point_ops = false; SET preserve_identifier_case = false;
     SET scalar_subquery_error_on_multiple_rows = false; SET TimeZone = 'Asia/Tokyo';
+    SET arrow_large_buffer_size = true; SET arrow_lossless_conversion = true;
 """
 
 

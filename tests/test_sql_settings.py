@@ -152,3 +152,21 @@ def test_hiding_deletes_every_spelling_of_an_item_and_no_other_item(hostile_sett
     counts = Counter(item for row in left for item in (row[0] if len(row) == 1 else row[1:]))
     assert counts["Cafe"] == 10
     assert counts[COMPOSED] == counts[DECOMPOSED] < 5
+
+
+def test_jobs_whose_names_differ_by_case_stay_apart(hostile_settings):
+    con = duckdb.connect().execute(hostile_settings)
+    for name in ("March", "march"):
+        dbaudit.itemsets.outsource([[1, 2]] * 3, min_count=2, job=name, output=f"out/{name == 'March'}", con=con)
+    dbaudit.jobs.drop("march", force=True, con=con)
+    assert len(dbaudit.verify("March", dbaudit.answer("out/True"), con=con).result) == 3
+
+
+def test_a_connections_arrow_layouts_change_nothing():
+    con = duckdb.connect()
+    con.execute("SET arrow_output_version = '1.4'; SET arrow_output_list_view = true")
+    con.execute("CREATE TABLE t AS SELECT range AS id, ['tea', 'jam'] AS items FROM range(3)")
+    dbaudit.register(con)
+    assert len(con.sql("FROM dbaudit_itemsets('t', NULL, 'items', min_count := 2)").fetchall()) == 3
+    dbaudit.itemsets.outsource("t", where="id < 9", min_count=2, job="j", output="out", con=con)
+    assert len(dbaudit.verify("j", dbaudit.answer("out"), con=con).result) == 3

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from dbaudit import threads
 from dbaudit.errors import InputError
-from dbaudit.io import connections, databases, delimited, documents, partitions
+from dbaudit.io import connections, databases, delimited, descriptors, documents, partitions
 
 PARQUET = (".parquet", ".pq")
 
@@ -46,7 +46,7 @@ def digest(path: Path) -> str:
     """The SHA-256 of a file, or of a folder's part files end to end."""
     total = hashlib.sha256()
     for part in parts(path):
-        with part.open("rb") as file:
+        with descriptors.opened(part) as file:
             hashlib.file_digest(file, lambda: total)
     return total.hexdigest()
 

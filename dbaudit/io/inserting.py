@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from dbaudit import macros
 from dbaudit.errors import InputError
-from dbaudit.io import columns, connections, databases, outputs
+from dbaudit.io import columns, connections, databases, outputs, texts
 from dbaudit.io.databases import Name, quoted
 
 _NEW_ROWS = "dbaudit_new_rows"
@@ -96,7 +96,7 @@ def _for_sqlite(column: pa.ChunkedArray) -> tuple[str, pa.ChunkedArray]:
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_decimal(kind):
         with suppress(pa.ArrowInvalid):
             return "NUMERIC" if pa.types.is_decimal(kind) else "INTEGER", column.cast(pa.int64())
-        text = column.cast(pa.string())
+        text = texts.of(column)
         if pa.types.is_decimal(kind) and all(map(_fits_a_real, text.drop_null().unique().to_pylist())):
             return "NUMERIC", text.cast(pa.float64())
         return "TEXT", text
@@ -106,7 +106,7 @@ def _for_sqlite(column: pa.ChunkedArray) -> tuple[str, pa.ChunkedArray]:
         return "BLOB", column
     if pa.types.is_nested(kind):
         return "TEXT", outputs.as_json(column)
-    return "TEXT", column.cast(pa.string())
+    return "TEXT", texts.of(column)
 
 
 class SQLite:

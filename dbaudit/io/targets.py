@@ -92,7 +92,7 @@ def _write_table(result: pa.Table, con: Connection, name: str, force: bool, job:
         own = databases.column_names(con, table)[: result.num_columns]
         if sorted(map(str.lower, own)) != sorted(map(str.lower, result.column_names)):
             raise InputError(f"the table {name!r} must start with the columns {', '.join(result.column_names)}")
-        jobs_rows = f"FROM {databases.quoted(table)} WHERE job = {macros.literal(job)}"
+        jobs_rows = f'FROM {databases.quoted(table)} WHERE job = {macros.literal(job)} COLLATE "binary"'
         if not force and con.execute(f"SELECT 1 {jobs_rows} LIMIT 1").fetchall():
             return False
         writer.replace(table, jobs_rows, result)

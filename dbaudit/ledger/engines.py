@@ -10,6 +10,11 @@ from dbaudit import macros
 from dbaudit.io import connections, databases
 
 
+def exactly(text: str) -> str:
+    """A text in SQL that equals only the very same characters, whatever the connection's collation."""
+    return f'{macros.literal(text)} COLLATE "binary"'
+
+
 class DuckDB:
     def __init__(self, con: duckdb.DuckDBPyConnection) -> None:
         self.con = con

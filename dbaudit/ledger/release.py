@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from dbaudit import calls
 from dbaudit.errors import InputError, require_choice
-from dbaudit.io import outputs, sources
+from dbaudit.io import columns, outputs, sources
 from dbaudit.io.sources import Connection
 from dbaudit.ledger import folders, store
 from dbaudit.ledger.job import Job
@@ -155,4 +155,11 @@ class Order:
 def _origin(source: sources.Source, reading: Mapping[str, Any]) -> dict[str, Any]:
     path = sources.path_of(source, reading.get("con"))
     named = str(path.absolute()) if path else source if isinstance(source, str) else None
-    return {"source": named, "reading": {name: value for name, value in reading.items() if name != "con"}}
+    return {
+        "source": named,
+        "reading": {
+            name: columns.listed(value) if name == "ignore_items" else value
+            for name, value in reading.items()
+            if name != "con"
+        },
+    }

@@ -100,7 +100,7 @@ class Ledger:
             return stage.fetch(query)
 
     def update(self, job: Job) -> None:
-        spec, name = macros.literal(job.row["spec"][0].as_py()), macros.literal(job.name)
+        spec, name = macros.literal(job.row["spec"][0].as_py()), engines.exactly(job.name)
         with connections.transaction(self._con):
             self._con.execute(f"UPDATE dbaudit_jobs SET spec = {spec} WHERE name = {name}")
 
@@ -112,7 +112,7 @@ class Ledger:
     def drop(self, job: Job) -> None:
         with self._removing(job):
             self._delete(job, *_SNAPSHOTS[job.task], "dbaudit_verdicts")
-            self._con.execute(f"DELETE FROM dbaudit_jobs WHERE name = {macros.literal(job.name)}")
+            self._con.execute(f"DELETE FROM dbaudit_jobs WHERE name = {engines.exactly(job.name)}")
 
     @contextmanager
     def _removing(self, job: Job) -> Iterator[None]:
@@ -126,7 +126,7 @@ class Ledger:
 
     def _delete(self, job: Job, *tables: str) -> None:
         for table in tables:
-            self._con.execute(f"DELETE FROM {table} WHERE job = {macros.literal(job.name)}")
+            self._con.execute(f"DELETE FROM {table} WHERE job = {engines.exactly(job.name)}")
 
     def _prepare(self) -> None:
         connections.guard_log(self._con)
@@ -135,7 +135,7 @@ class Ledger:
             self._engine.insert("dbaudit_ledger", fresh_key())
 
     def _select(self, table: str, column: str, value: str) -> pa.Table:
-        return self._engine.select(table, f"{column} = {macros.literal(value)}")
+        return self._engine.select(table, f"{column} = {engines.exactly(value)}")
 
 
 def locate(con: Connection | None, db: str | os.PathLike[str] | None) -> Path | None:

@@ -107,13 +107,13 @@ def _keys(cloud: clouds.Cloud, given: pa.Table, names: list[str], is_trimmed: bo
     """A text id is taken as it is written if a row has that id. If none has, spaces around it may be padding."""
     own = cloud.dropped.schema
     tidied = pa.table([columns.labels(given, name) for name in names], names=own.names)
-    if not columns.untyped(given) or not any(columns.is_text(field.type) for field in own):
+    if not columns.untyped(given) or all(columns.is_number(field.type) for field in own):
         return identities.joined(tidied, own)
     written = pa.table([given[name].fill_null("") for name in names], names=own.names)
     exact, lenient = (texts.of(identities.joined(ids, own)) for ids in (written, tidied))
     if exact == lenient or (marks.get(given, marks.QUOTED_SPACES) is not None and not is_trimmed):
         return exact
-    held = identities.joined(cloud.take(cloud.find(exact)).select(own.names), own)
+    held = texts.of(identities.joined(cloud.take(cloud.find(exact)).select(own.names), own))
     return pc.if_else(pc.is_in(exact, held.combine_chunks()), exact, lenient)
 
 

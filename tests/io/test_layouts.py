@@ -5,7 +5,6 @@ import re
 import shlex
 from pathlib import Path
 
-import pandas as pd
 import pyarrow as pa
 import pytest
 from samples import FILES, as_dict
@@ -83,7 +82,7 @@ WRITTEN = {
     "ticks.csv": "Receipt,tea,scone,jam,toast\n" + lines(lambda n, b: f"R{n},{flags(b, 'x', '')}"),
     "short rows.csv": "item1,item2,item3\n" + lines(lambda _, b: ",".join(b)),
     "wide with dates.csv": "Day,Item 1,Item 2,Item 3\n" + lines(lambda n, b: f"2026-03-0{n % 2 + 1},{filled(b, 'NA')}"),
-    "pandas.csv": pd.DataFrame(BASKETS).to_csv(),
+    "pandas.csv": ",0,1,2\n" + lines(lambda n, b: f"{n - 1},{filled(b)}"),
     "bars.csv": "basket,items\n" + lines(lambda n, b: f"{n},{' | '.join(b)}"),
     "one column.csv": "items\n" + lines(lambda _, b: ",".join(b)),
     "words in a cell.csv": "basket,items\n" + lines(lambda n, b: f"{n},{' '.join(b)}"),

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 import dbaudit
 from bench.harness import spawn
-from dbaudit.macros import call
+from dbaudit.database.queries import call
 
 BIN = Path(sys.executable).parent
 CONFIDENCE = 0.5

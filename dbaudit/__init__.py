@@ -3,16 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from dbaudit.constants import VERSION
 from dbaudit.errors import AnswerRejected, Error, InputError, UnfinishedError
 
 if TYPE_CHECKING:
-    from dbaudit import itemsets, jobs, outliers, progress, rules, threads
-    from dbaudit.exchange import answer, verify
-    from dbaudit.hosting import install, register
+    from dbaudit import itemsets, jobs, outliers, progress, rules
+    from dbaudit.hosting.installing import install, register
     from dbaudit.io.connections import interruptible
     from dbaudit.io.targets import save
+    from dbaudit.jobs.exchange import answer, verify
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "AnswerRejected",
     "Error",
@@ -28,15 +29,14 @@ __all__ = [
     "register",
     "rules",
     "save",
-    "threads",
     "verify",
 ]
 
 _HOMES = {
-    "answer": "exchange",
-    "verify": "exchange",
-    "install": "hosting",
-    "register": "hosting",
+    "answer": "jobs.exchange",
+    "verify": "jobs.exchange",
+    "install": "hosting.installing",
+    "register": "hosting.installing",
     "interruptible": "io.connections",
     "save": "io.targets",
 }

@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from dbaudit.cli import options as o
-
-LIMIT = 20_000_000
+from dbaudit.constants import RESULT_LIMIT
 
 MinConfidence = Annotated[str, Option(metavar="SHARE", help="The least confidence of a rule, such as 0.5.")]
 Kind = Annotated[str, Option(metavar="all|closed|maximal", help="Which itemsets.")]
@@ -59,7 +58,7 @@ def _reading(
 
 def _claims(
     max_length: MaxLength = None,
-    limit: Limit = LIMIT,
+    limit: Limit = RESULT_LIMIT,
     support_as: SupportAs = None,
     item_ids: Annotated[
         Path | None, Option(help="A table (id, item), if the answer has ids in place of items.")

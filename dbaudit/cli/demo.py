@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 import dbaudit
-from dbaudit.ledger import folders
+from dbaudit.ledger import job_folder
 from dbaudit.outliers import answering
 from dbaudit.report.terminal import say
 
@@ -22,7 +22,7 @@ def _readings() -> pa.Table:
 
 
 def _outlier_providers(folder: Path, real_outlier: str) -> Iterator[tuple[str, pa.Table]]:
-    request, sent = folders.read(folder)[0], pq.read_table(folder / "data.parquet")
+    request, sent = job_folder.read(folder)[0], pq.read_table(folder / "data.parquet")
     honest = dbaudit.answer(folder).select(["tag"])
     yield "An honest provider", honest
     yield "One who knows the decoys and hides one real outlier", honest.filter(pc.field("tag") != real_outlier)

@@ -8,6 +8,7 @@ import dbaudit
 from dbaudit.cli import baskets as b
 from dbaudit.cli import options as o
 from dbaudit.cli.groups import command
+from dbaudit.constants import RESULT_LIMIT
 
 app = Typer(help="Frequent itemsets: profile the baskets, mine, check or outsource.", no_args_is_help=True)
 
@@ -27,7 +28,7 @@ def profile(
 @command(app)
 def mine(
     source: o.Source, threshold: b.Threshold, reading: b.Reading, result: o.Result, running: o.Running,
-    kind: b.Kind = "all", max_length: b.MaxLength = None, limit: b.Limit = b.LIMIT, label: b.Label = None,
+    kind: b.Kind = "all", max_length: b.MaxLength = None, limit: b.Limit = RESULT_LIMIT, label: b.Label = None,
 ) -> None:  # fmt: skip
     """Find the frequent itemsets, commonest first."""
     from dbaudit.cli import presenting

@@ -42,9 +42,9 @@ def answer(
 ) -> None:
     """As the provider: mine a job folder and write the answer."""
     from dbaudit.cli import presenting
-    from dbaudit.ledger import folders
+    from dbaudit.ledger import job_folder
 
-    target = presenting.target(result, *(folder / name for name in ("request.json", *folders.DATA.values())))
+    target = presenting.target(result, *(folder / name for name in ("request.json", *job_folder.DATA.values())))
     presenting.result(dbaudit.answer(folder, **running), "rows", target, result.as_json)
 
 

@@ -9,6 +9,7 @@ import dbaudit
 from dbaudit.cli import baskets as b
 from dbaudit.cli import options as o
 from dbaudit.cli.groups import command
+from dbaudit.constants import RESULT_LIMIT
 
 app = Typer(help="Association rules: mine, check or hide them.", no_args_is_help=True)
 
@@ -18,7 +19,8 @@ Single = Annotated[bool, Option("--single-consequent", help="Only rules with one
 @command(app)
 def mine(
     source: o.Source, min_confidence: b.MinConfidence, threshold: b.Threshold, reading: b.Reading, result: o.Result,
-    running: o.Running, single_consequent: Single = False, max_length: b.MaxLength = None, limit: b.Limit = b.LIMIT,
+    running: o.Running, single_consequent: Single = False, max_length: b.MaxLength = None,
+    limit: b.Limit = RESULT_LIMIT,
     from_itemsets: Annotated[bool, Option("--from-itemsets", help="SOURCE is a result of `itemsets mine`.")] = False,
     label: b.Label = None,
 ) -> None:  # fmt: skip
@@ -77,7 +79,7 @@ def hide(
     output_table: o.OutputTable = "result", report: o.Page = None,
     deletions: Annotated[Path | None, Option(help="Write the deletions, which reveal the secrets, to a table.")] = None,
     max_length: Annotated[int | None, Option(help="The most items in a rule that is watched.")] = None,
-    limit: Annotated[int, Option(help="The most itemsets or rules to watch.")] = b.LIMIT,
+    limit: Annotated[int, Option(help="The most itemsets or rules to watch.")] = RESULT_LIMIT,
     label: b.Label = None, threads: o.Threads = None, force: o.Force = False, json: o.Json = False,
 ) -> None:  # fmt: skip
     """Write a copy of the baskets in which the secrets are not minable at these thresholds."""

@@ -7,7 +7,7 @@ import duckdb
 import typer
 
 import dbaudit
-from dbaudit import macros
+from dbaudit.database import failures, stages
 from dbaudit.io import connections, outputs
 from dbaudit.ledger import store
 from dbaudit.report import terminal
@@ -18,7 +18,7 @@ _WELCOME = "End a statement with a semicolon, and leave with Ctrl-D. FROM dbaudi
 
 
 def _run(con: duckdb.DuckDBPyConnection, script: str) -> None:
-    with macros.translated(), connections.interruptible(con):
+    with failures.translated(), connections.interruptible(con):
         for statement in con.extract_statements(script):
             if statement.type == duckdb.StatementType.INSERT:
                 connections.guard_log(con)
@@ -82,7 +82,7 @@ def _converse(con: duckdb.DuckDBPyConnection) -> None:
 def start(database: Path | None, command: str | None) -> None:
     if database is not None and not database.exists():
         dbaudit.install(database)
-    with connections.connected(database) if database else duckdb.connect(config=macros.OFFLINE) as con:
+    with connections.connected(database) if database else duckdb.connect(config=stages.OFFLINE) as con:
         if not isinstance(con, duckdb.DuckDBPyConnection):
             raise dbaudit.InputError("the shell opens DuckDB files; for SQLite, use dbaudit.register in Python")
         if database is None:

@@ -15,9 +15,10 @@ from typing import Any
 
 import duckdb
 
-from dbaudit import interrupts, macros, threads
+from dbaudit.database import failures, queries, stages
 from dbaudit.errors import InputError, UnfinishedError
 from dbaudit.io import descriptors
+from dbaudit.runtime import interrupts, threads
 
 Connection = duckdb.DuckDBPyConnection | sqlite3.Connection
 
@@ -81,7 +82,7 @@ def _has_pending_writes(con: sqlite3.Connection, schema: str) -> bool:
     def stop(status: int, *_: int) -> None:
         raise _Stepped(status)
 
-    rows(con, f"SELECT 1 FROM {macros.quote(schema)}.sqlite_master LIMIT 1")  # another's lock fails here, not below
+    rows(con, f"SELECT 1 FROM {queries.quote(schema)}.sqlite_master LIMIT 1")  # another's lock fails here, not below
     with closing(sqlite3.connect(":memory:")) as nowhere:
         try:
             con.backup(nowhere, pages=1, progress=stop, name=schema)
@@ -148,7 +149,7 @@ def transaction(con: Connection) -> Iterator[None]:
 
 def is_locked(error: BaseException) -> bool:
     """Whether an engine's error means that another process holds the file."""
-    return macros.says(error, _LOCKED) or getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+    return failures.says(error, _LOCKED) or getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
 
 
 def turn_at(path: Path) -> AbstractContextManager[object]:
@@ -207,17 +208,17 @@ def connected(path: Path, *, read_only: bool = False, settings: dict[str, Any] |
     mode = "ro" if read_only or (path.exists() and not os.access(path, os.W_OK)) else "rwc"
     con: Connection
     with turn_at(path) if engine == "duckdb" else nullcontext():
-        with macros.translated(str(path)):
+        with failures.translated(str(path)):
             if engine == "sqlite":
                 with descriptors.steady():
                     con = sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True, timeout=PATIENCE)
                 con.set_progress_handler(lambda: None, 1_000_000)  # Python sees Ctrl-C only while it runs
             else:  # the views of a file that is only read must not reach other files
-                config = macros.OFFLINE | {"enable_external_access": False} if read_only else {}
+                config = stages.OFFLINE | {"enable_external_access": False} if read_only else {}
                 config |= {} if threads.unlimited() else {"threads": threads.count()}
                 con = _when_free(path, mode == "ro", config | (settings or {}))
                 con.execute("SET enable_progress_bar = false")
-        with closing(con), macros.translated(), interruptible(con):
+        with closing(con), failures.translated(), interruptible(con):
             yield con
 
 

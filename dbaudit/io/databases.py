@@ -12,7 +12,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from dbaudit import macros
+from dbaudit.database import failures, queries, stages
 from dbaudit.errors import InputError
 from dbaudit.io import connections, descriptors
 from dbaudit.io.connections import Connection, rows
@@ -27,7 +27,7 @@ _SHADOW = "_(config|content|data|docsize|idx|node|parent|rowid|segdir|segments|s
 
 
 def quoted(name: Name) -> str:
-    return ".".join(map(macros.quote, name))
+    return ".".join(map(queries.quote, name))
 
 
 def tables(con: Connection) -> list[Name]:
@@ -41,7 +41,7 @@ def tables(con: Connection) -> list[Name]:
         return [tuple(name) for *name, internal in found if not internal]
     names: list[Name] = []
     for schema in connections.schemas(con):
-        master = f"{macros.quote(schema)}.sqlite_master"
+        master = f"{queries.quote(schema)}.sqlite_master"
         found = rows(
             con, f"SELECT +name, type = 'table' AND NOT rootpage FROM {master} WHERE type IN ('table', 'view')"
         )
@@ -67,8 +67,8 @@ def _readings(con: Connection, name: str) -> list[Name]:
 
 def declared_types(con: sqlite3.Connection, name: Name) -> dict[str, str]:
     """The columns of a SQLite table, or none if there is no such table."""
-    schema = "".join(f"{macros.quote(part)}." for part in name[:-1])
-    found = rows(con, f"PRAGMA {schema}table_xinfo({macros.quote(name[-1])})")
+    schema = "".join(f"{queries.quote(part)}." for part in name[:-1])
+    found = rows(con, f"PRAGMA {schema}table_xinfo({queries.quote(name[-1])})")
     return {column: kind for _, column, kind, *_, hidden in found if hidden != 1}
 
 
@@ -83,7 +83,7 @@ def _exists(con: Connection, name: Name) -> bool:
     if isinstance(con, sqlite3.Connection):
         return bool(declared_types(con, name))
     try:
-        con.sql(f"FROM system.main.pragma_table_info({macros.literal(quoted(name))})")
+        con.sql(f"FROM system.main.pragma_table_info({queries.literal(quoted(name))})")
     except duckdb.CatalogException:
         return False
     return True
@@ -97,7 +97,7 @@ def resolve(con: Connection, name: str) -> tuple[Name, bool]:
 
 
 def has_table(con: Connection, name: str) -> bool:
-    with macros.translated():
+    with failures.translated():
         return resolve(con, name)[1]
 
 
@@ -122,10 +122,10 @@ def column_names(con: Connection, name: Name) -> list[str]:
 
 def read_table(con: Connection, name: str | None, pick: Pick = list) -> pa.Table:
     """The named table or, with no name, the only one there is."""
-    with macros.translated():
+    with failures.translated():
         table = _chosen(con, name)
         names = pick(column_names(con, table))
-        query = f"SELECT {', '.join(map(macros.quote, names))} FROM {quoted(table)}"
+        query = f"SELECT {', '.join(map(queries.quote, names))} FROM {quoted(table)}"
         return (
             from_sqlite(con, query, names) if isinstance(con, sqlite3.Connection) else con.sql(query).to_arrow_table()
         )
@@ -154,11 +154,11 @@ def _require_stored(con: Connection, name: str | None) -> None:
 def read_foreign(path: Path, name: str | None) -> pa.Table:
     """A plain table of somebody else's file. A DuckDB one is attached, unless this process has it open already."""
     attach = connections.engine_of(path) == "duckdb" and not descriptors.is_held(path)
-    config = macros.OFFLINE | {"threads": 1}
+    config = stages.OFFLINE | {"threads": 1}
     with duckdb.connect(config=config) if attach else connections.connected(path, read_only=True) as con:
-        with macros.translated():
+        with failures.translated():
             if attach:
-                con.execute(f"ATTACH {macros.literal(path)} AS answer (READ_ONLY); SET enable_external_access = false")
+                con.execute(f"ATTACH {queries.literal(path)} AS answer (READ_ONLY); SET enable_external_access = false")
                 con.execute("USE answer.main")
             _require_stored(con, name)
         return read_table(con, name)
@@ -166,7 +166,7 @@ def read_foreign(path: Path, name: str | None) -> pa.Table:
 
 def select(con: Connection, query: str) -> pa.Table:
     """The result of a user's query, which may only read."""
-    with macros.translated("--query"):
+    with failures.translated("--query"):
         if isinstance(con, sqlite3.Connection):
             return from_sqlite(con, query.rstrip().rstrip(";"))
         if [statement.type for statement in con.extract_statements(query)] != [duckdb.StatementType.SELECT]:
@@ -208,7 +208,7 @@ def from_sqlite(con: sqlite3.Connection, query: str, names: list[str] | None = N
 
 
 def insert_rows(con: sqlite3.Connection, name: Name, table: pa.Table) -> None:
-    names = ", ".join(map(macros.quote, table.column_names))
+    names = ", ".join(map(queries.quote, table.column_names))
     statement = f"INSERT INTO {quoted(name)} ({names}) VALUES ({', '.join('?' * table.num_columns)})"
     for batch in table.to_batches(1 << 16):
         con.executemany(statement, zip(*(column.to_pylist() for column in batch.columns), strict=True))

@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from io import BufferedReader
 from pathlib import Path
 
-from dbaudit import threads
+from dbaudit.runtime import threads
 
 Identity = tuple[int, int]  # a file's device and inode
 

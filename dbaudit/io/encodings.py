@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import macros
+from dbaudit.database import stages
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -37,7 +37,7 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
 
 def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if _is_standard_extension(column.type):
-        with macros.stage(given=pa.table({"value": column})) as stage:
+        with stages.opened(given=pa.table({"value": column})) as stage:
             return stage.fetch("FROM given")[0]
     kind = plain_type(column.type)
     return column if kind == column.type else pa.chunked_array([_plain(chunk, kind) for chunk in column.chunks], kind)

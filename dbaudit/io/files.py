@@ -9,9 +9,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dbaudit import threads
 from dbaudit.errors import InputError
 from dbaudit.io import connections, databases, delimited, descriptors, documents, partitions
+from dbaudit.runtime import threads
 
 PARQUET = (".parquet", ".pq")
 

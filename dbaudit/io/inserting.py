@@ -8,7 +8,7 @@ from decimal import Decimal
 import duckdb
 import pyarrow as pa
 
-from dbaudit import macros
+from dbaudit.database import queries
 from dbaudit.errors import InputError
 from dbaudit.io import columns, connections, databases, outputs, texts
 from dbaudit.io.databases import Name, quoted
@@ -39,7 +39,7 @@ class DuckDB:
             wider = {column: self._wider_type(table, column) for column in result.column_names}
             for column, kind in wider.items():
                 if kind:
-                    self.con.execute(f"ALTER TABLE {quoted(table)} ALTER {macros.quote(column)} TYPE {kind}")
+                    self.con.execute(f"ALTER TABLE {quoted(table)} ALTER {queries.quote(column)} TYPE {kind}")
             self.con.execute(f"DELETE {old_rows}")
             self.con.execute(f"INSERT INTO {quoted(table)} BY NAME FROM {_NEW_ROWS}")
 
@@ -54,7 +54,7 @@ class DuckDB:
 
     def _wider_type(self, table: Name, column: str) -> str | None:
         """A type that holds the column's old values and its new ones, or None if its own does."""
-        old, new = (f"SELECT {macros.quote(column)} AS cell FROM {source}" for source in (quoted(table), _NEW_ROWS))
+        old, new = (f"SELECT {queries.quote(column)} AS cell FROM {source}" for source in (quoted(table), _NEW_ROWS))
         old_type, new_type = self._type_of(old), self._type_of(new)
         if old_type == new_type or not self._any(new, "cell IS NOT NULL"):
             return None
@@ -115,7 +115,9 @@ class SQLite:
 
     def create(self, table: Name, result: pa.Table) -> None:
         kinds, cells = self._converted(result)
-        definitions = (f"{macros.quote(column)} {kind}" for column, kind in zip(cells.column_names, kinds, strict=True))
+        definitions = (
+            f"{queries.quote(column)} {kind}" for column, kind in zip(cells.column_names, kinds, strict=True)
+        )
         self.con.execute(f"CREATE TABLE {quoted(table)} ({', '.join(definitions)})")
         databases.insert_rows(self.con, table, cells)
 
@@ -131,7 +133,7 @@ class SQLite:
         for column, kind in zip(cells.column_names, kinds, strict=True):
             if (theirs := declared[column.lower()]) != kind:
                 stored = {
-                    cell for (cell,) in connections.rows(self.con, f"SELECT +{macros.quote(column)} AS c {old_rows}")
+                    cell for (cell,) in connections.rows(self.con, f"SELECT +{queries.quote(column)} AS c {old_rows}")
                 }
                 spelt = set(map(str, stored))
                 given = (cell for cell in cells[column].to_pylist() if cell == cell)  # NaN is always stored as NULL

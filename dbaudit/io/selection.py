@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import macros
-from dbaudit.arrays import Bools, Ints
 from dbaudit.calls import Running
+from dbaudit.database import failures, queries, stages
 from dbaudit.errors import InputError, NoRows
 from dbaudit.io import columns, connections, databases, encodings, files, marks, sources, zones
+from dbaudit.runtime.arrays import Bools, Ints
 
 Names = Sequence[str] | str
 
@@ -103,7 +103,7 @@ class Selection:
     def queried(self, table: pa.Table) -> pa.Table:
         if not self.query:
             return table
-        with macros.stage(source=self.typed(table, [self.query])) as stage:
+        with stages.opened(source=self.typed(table, [self.query])) as stage:
             zones.apply(stage, table)
             return marks.put(databases.select(stage.con, self.query), marks.ZONE, marks.get(table, marks.ZONE))
 
@@ -124,11 +124,11 @@ class Selection:
     def evaluate(self, table: pa.Table, expressions: Sequence[str], option: str) -> list[pa.ChunkedArray]:
         """DuckDB expressions, for each row. Windows and subqueries over `source` are allowed."""
         numbered = self.typed(table, expressions).append_column(_LINE, [np.arange(table.num_rows)])
-        with macros.stage(source=numbered) as stage, _explained(numbered), macros.translated(option):
+        with stages.opened(source=numbered) as stage, _explained(numbered), failures.translated(option):
             zones.apply(stage, table)
             parsed = [duckdb.SQLExpression(text).alias(f"dbaudit {at}") for at, text in enumerate(expressions)]
             values = (
-                stage.con.view("source").select(duckdb.SQLExpression(macros.quote(_LINE)), *parsed).to_arrow_table()
+                stage.con.view("source").select(duckdb.SQLExpression(queries.quote(_LINE)), *parsed).to_arrow_table()
             )
         order = values[0].to_numpy()
         if values.shape != (table.num_rows, len(expressions) + 1):
@@ -174,7 +174,7 @@ def named(names: list[str], expressions: Sequence[str]) -> list[str]:
     text = "\n".join(expressions).lower()
     if re.search(r"(select|distinct|[,.])\s*\*|\bcolumns\s*\(|^\s*from\b", text):
         return names
-    return [name for name in names if re.search(rf"(?<!\w){re.escape(macros.quote(name)[1:-1].lower())}(?!\w)", text)]
+    return [name for name in names if re.search(rf"(?<!\w){re.escape(queries.quote(name)[1:-1].lower())}(?!\w)", text)]
 
 
 def _as_times(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -184,7 +184,7 @@ def _as_times(column: pa.ChunkedArray) -> pa.ChunkedArray:
     cells = columns.with_gaps(column)
     for pattern, kind in _TIMES.items():
         if all(pc.all(pc.match_substring_regex(part, pattern)).as_py() for part in (cells.drop_null()[:1], cells)):
-            with macros.stage(cells=pa.table({"cell": cells})) as stage:
+            with stages.opened(cells=pa.table({"cell": cells})) as stage:
                 times = stage.fetch(f"SELECT TRY_CAST(cell AS {kind}) FROM cells")[0]
             return times if times.null_count == cells.null_count else column
     return column

@@ -8,10 +8,11 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from dbaudit import macros
+from dbaudit.database import failures
 from dbaudit.errors import InputError
 from dbaudit.io import databases, encodings, files, objects
 from dbaudit.io.connections import Connection as Connection
+from dbaudit.runtime.engines import is_spark_frame
 
 Source = Any  # a path, a table's name with con=, a DuckDB relation, or whatever `objects.as_table` takes
 
@@ -21,10 +22,6 @@ def path_of(source: Source, con: Connection | None) -> Path | None:
     if isinstance(source, str) and con is not None and (databases.has_table(con, source) or not Path(source).exists()):
         return None
     return Path(source) if isinstance(source, str | os.PathLike) else None
-
-
-def is_spark_frame(source: Source) -> bool:
-    return type(source).__module__.startswith("pyspark.")
 
 
 def read(
@@ -54,7 +51,7 @@ def _from_memory(source: Source, as_lists: bool) -> pa.Table:
         if is_spark_frame(source):
             return source.toArrow()
         if isinstance(source, duckdb.DuckDBPyRelation):
-            with macros.translated():
+            with failures.translated():
                 return source.to_arrow_table()
         return objects.as_table(source, as_lists)
     except (TypeError, ValueError, OverflowError, pa.ArrowException) as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from dbaudit import macros
+from dbaudit.database import failures, queries
 from dbaudit.errors import InputError
 from dbaudit.io import columns, connections, databases, inserting, outputs, sources
 from dbaudit.io.sources import Connection
@@ -84,7 +84,7 @@ def _write_table(result: pa.Table, con: Connection, name: str, force: bool, job:
             raise InputError("--append adds a column 'job', and the result has one")
         result = result.add_column(0, "job", pa.repeat(job, result.num_rows))
     writer = inserting.SQLite(con) if isinstance(con, sqlite3.Connection) else inserting.DuckDB(con)
-    with macros.translated(), connections.transaction(con):
+    with failures.translated(), connections.transaction(con):
         table, exists = _require_free(con, name, force or job is not None)
         if job is None or not exists:
             writer.create(_drop(con, table) if exists else table, result)
@@ -92,7 +92,7 @@ def _write_table(result: pa.Table, con: Connection, name: str, force: bool, job:
         own = databases.column_names(con, table)[: result.num_columns]
         if sorted(map(str.lower, own)) != sorted(map(str.lower, result.column_names)):
             raise InputError(f"the table {name!r} must start with the columns {', '.join(result.column_names)}")
-        jobs_rows = f'FROM {databases.quoted(table)} WHERE job = {macros.literal(job)} COLLATE "binary"'
+        jobs_rows = f'FROM {databases.quoted(table)} WHERE job = {queries.literal(job)} COLLATE "binary"'
         if not force and con.execute(f"SELECT 1 {jobs_rows} LIMIT 1").fetchall():
             return False
         writer.replace(table, jobs_rows, result)

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from dbaudit import macros
+from dbaudit.database import stages
 from dbaudit.io import encodings
 
 Column = TypeVar("Column", pa.Array, pa.ChunkedArray)
@@ -25,6 +25,6 @@ def of(column: Column) -> Column:
     is_list = encodings.is_list(column.type)
     if not needs_duckdb(column.type):
         return column.cast(pa.large_list(pa.string()) if is_list else pa.string())
-    with macros.stage(given=pa.table({"value": column})) as stage:
+    with stages.opened(given=pa.table({"value": column})) as stage:
         spelt = stage.fetch(f"SELECT value::VARCHAR{'[]' * is_list} FROM given")[0]
     return spelt if isinstance(column, pa.ChunkedArray) else spelt.combine_chunks()

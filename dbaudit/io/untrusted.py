@@ -17,10 +17,10 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dbaudit import threads
 from dbaudit.errors import Error, InputError, UnfinishedError
 from dbaudit.io import columns, connections, databases, descriptors, files, sources
 from dbaudit.io.delimited import MOST_COLUMNS
+from dbaudit.runtime import threads
 
 Room = Callable[[], int]  # the bytes that a real input might need beyond FLOOR; asked only for a large one
 Reader = Callable[..., pa.Table]

@@ -5,8 +5,9 @@ import os
 import duckdb
 import pyarrow as pa
 
-from dbaudit import macros
+from dbaudit.database import failures, queries, stages
 from dbaudit.io import marks, sources
+from dbaudit.runtime.engines import is_spark_frame
 
 
 def marked(table: pa.Table, source: sources.Source, con: sources.Connection | None) -> pa.Table:
@@ -15,9 +16,9 @@ def marked(table: pa.Table, source: sources.Source, con: sources.Connection | No
 
 def of_caller(source: sources.Source, con: sources.Connection | None) -> str | None:
     """The zone of the session that the source comes from, if it comes from one."""
-    if sources.is_spark_frame(source):
+    if is_spark_frame(source):
         return str(source.sparkSession.conf.get("spark.sql.session.timeZone"))
-    with macros.translated():
+    with failures.translated():
         if isinstance(source, duckdb.DuckDBPyRelation):
             return str(source.limit(0).select("now()").to_arrow_table().schema[0].type.tz)
         if isinstance(con, duckdb.DuckDBPyConnection):
@@ -33,8 +34,8 @@ def _of_columns(table: pa.Table, source: sources.Source) -> str | None:
     return str(found.pop()) if len(found) == 1 else None
 
 
-def apply(stage: macros.Stage, table: pa.Table) -> None:
+def apply(stage: stages.Stage, table: pa.Table) -> None:
     """Give a stage the zone that `table` is marked with."""
     if zone := marks.get(table, marks.ZONE):
         zone = "UTC" if zone == "Z" else f"UTC{zone}" if zone[0] in "+-" else zone
-        stage.con.execute(f"SET SESSION TimeZone = {macros.literal(zone)}")
+        stage.con.execute(f"SET SESSION TimeZone = {queries.literal(zone)}")

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from dbaudit import calls, thresholds
-from dbaudit.arrays import Floats, Ints
 from dbaudit.errors import InputError
 from dbaudit.io.sources import Connection, Source
 from dbaudit.itemsets import baskets, snapshots
 from dbaudit.itemsets.kernels import guessing, sets
 from dbaudit.ledger import store
 from dbaudit.ledger.job import Job
+from dbaudit.runtime.arrays import Floats, Ints
 
 WARNINGS = {
     "padded": "Padded masking does not protect against a provider who knows which items are bought together.",
@@ -103,7 +103,7 @@ def exposure(
 
 
 def measure(
-    planned: Job, snapshot: snapshots.Snapshot, known: float = 1.0, noise: float = 0.1, seed: int = 0
+    planned: Job, snapshot: snapshots.SentBaskets, known: float = 1.0, noise: float = 0.1, seed: int = 0
 ) -> dict[str, Any]:
     job, spec = planned.name, planned.spec
     thresholds.fraction(known, "--known", allow_one=True)

@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import calls, macros, threads
-from dbaudit.arrays import Bools, Int32s, Ints
+from dbaudit.database import digests
 from dbaudit.errors import InputError
 from dbaudit.io import sources
 from dbaudit.itemsets import forms, labels, reading, spellings
@@ -16,6 +15,8 @@ from dbaudit.itemsets.coding import encoded
 from dbaudit.itemsets.forms import Form
 from dbaudit.itemsets.kernels import miner, sets, supports
 from dbaudit.itemsets.kernels.sets import Sets
+from dbaudit.runtime import engines, threads
+from dbaudit.runtime.arrays import Bools, Int32s, Ints
 
 _MOST_ENTRIES = 700_000_000  # the miner's tables are addressed with 32 bits
 
@@ -92,16 +93,16 @@ def picks(size: int, every: int) -> Ints:
 
 
 def sums(coded: Sets) -> list[int]:
-    """dbaudit_digest of some baskets, whatever the order within each."""
-    return macros.sums(pa.table({"items": as_chunks(sets.in_order(coded))}))
+    """_dbaudit_digest of some baskets, whatever the order within each."""
+    return digests.sums(pa.table({"items": as_chunks(sets.in_order(coded))}))
 
 
 def digest_of(basket_sums: list[int], data: Counted) -> str:
-    return macros.digest_of([basket_sums, macros.sums(names_table(data)), macros.sums(data.labels or labels.NONE)])
+    return digests.digest_of([basket_sums, digests.sums(names_table(data)), digests.sums(data.labels or labels.NONE)])
 
 
 def names_table(data: Counted) -> pa.Table:
-    """dbaudit_names."""
+    """_dbaudit_names."""
     return pa.table({"code": np.arange(len(data.names), dtype=np.int32), "item": data.names, "support": data.supports})
 
 
@@ -137,8 +138,10 @@ def of_lists(column: pa.Array | pa.ChunkedArray, names: pa.Array | None = None) 
 
 
 def read(source: sources.Source, options: forms.Reading) -> Counted:
-    on_spark = calls.on_spark(source)
-    data: Counted = calls.spark("baskets").read(source, options) if on_spark else encode(reading.read(source, options))
+    on_spark = engines.on_spark(source)
+    data: Counted = (
+        engines.spark("baskets").read(source, options) if on_spark else encode(reading.read(source, options))
+    )
     spellings.mention_lookalikes(data.names)
     return data
 

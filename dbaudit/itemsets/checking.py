@@ -3,9 +3,10 @@
 from typing import Unpack
 
 from dbaudit import calls, thresholds
+from dbaudit.constants import RESULT_LIMIT
 from dbaudit.io.sources import Source
-from dbaudit.itemsets import baskets, forms, judging
-from dbaudit.itemsets.goals import LIMIT, Goal
+from dbaudit.itemsets import baskets, findings, forms
+from dbaudit.itemsets.definitions import Definition
 from dbaudit.report.audit import Report
 
 
@@ -18,16 +19,16 @@ def check(
     min_count: int | None = None,
     kind: str = "all",
     max_length: int | None = None,
-    limit: int = LIMIT,
+    limit: int = RESULT_LIMIT,
     support_as: str | None = None,
     item_ids: Source | None = None,
     answer_table: str | None = None,
     **reading: Unpack[forms.Reading],
 ) -> Report:
     """Audit `answer` as the frequent itemsets of `source`, with certainty. Raises AnswerRejected if it is wrong."""
-    goal, data = Goal(min_support, min_count, kind, max_length, limit), baskets.read(source, reading)
-    given = judging.read_answer(
+    goal, data = Definition(min_support, min_count, kind, max_length, limit), baskets.read(source, reading)
+    given = findings.read_answer(
         data, answer, answer_table, reading.get("con"), False, lambda: goal.size(data), support_as, item_ids
     )
-    case = judging.Case(data, goal, given)
-    return judging.report(case, "itemsets", judging.judge_itemsets(case)[0]).or_raise()
+    case = findings.Case(data, goal, given)
+    return findings.report(case, "itemsets", findings.judge_itemsets(case)[0]).or_raise()

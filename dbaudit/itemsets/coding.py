@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import threads
-from dbaudit.arrays import Int32s
 from dbaudit.errors import InputError
 from dbaudit.io import columns
 from dbaudit.itemsets.kernels import sets
+from dbaudit.runtime import threads
+from dbaudit.runtime.arrays import Int32s
 
 
 def encoded(values: pa.ChunkedArray | pa.Array) -> tuple[pa.Array, Int32s]:

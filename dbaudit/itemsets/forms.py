@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit.arrays import Bools, Int32s
 from dbaudit.io import columns, lists
 from dbaudit.io.selection import Names, Selecting, Selection
 from dbaudit.itemsets import spellings
 from dbaudit.itemsets.coding import encoded
 from dbaudit.itemsets.layouts import Layout
+from dbaudit.runtime.arrays import Bools, Int32s
 
 
 class Reading(Selecting, total=False):

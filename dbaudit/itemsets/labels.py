@@ -1,15 +1,15 @@
-"""`--label`: the steps of sql/labels.sql."""
+"""`--label`: the steps of sql/itemsets/labels.sql."""
 
 import pyarrow as pa
 
-from dbaudit import macros
+from dbaudit.database import queries, stages
 
 NONE = pa.table(dict.fromkeys(("item", "label"), pa.array([], pa.string())))
 
 
 def of(table: pa.Table, item: str, label: str) -> pa.Table:
-    with macros.stage(source=pa.table({"item": table[item], "label": table[label]})) as stage:
-        return stage.fetch(macros.call("dbaudit_labels", "source", "item", "label"))
+    with stages.opened(source=pa.table({"item": table[item], "label": table[label]})) as stage:
+        return stage.fetch(queries.call("dbaudit_labels", "source", "item", "label"))
 
 
 def added(result: pa.Table, labels: pa.Table | None) -> pa.Table:
@@ -18,7 +18,7 @@ def added(result: pa.Table, labels: pa.Table | None) -> pa.Table:
         return result
     for side in ("items", "antecedent", "consequent"):
         if side in result.column_names:
-            with macros.stage(result=result.select([side]), labels=labels) as stage:
-                named = stage.fetch(macros.call("dbaudit_labelled", "result", "labels", side))
+            with stages.opened(result=result.select([side]), labels=labels) as stage:
+                named = stage.fetch(queries.call("dbaudit_labelled", "result", "labels", side))
             result = result.append_column(named.column_names[1], named[1])
     return result

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit.arrays import Bools
 from dbaudit.errors import InputError
 from dbaudit.io import columns, dialects, lists, marks, texts
+from dbaudit.runtime.arrays import Bools
 
 FORMATS = ("one-hot", "categories", "wide")
 PRESENT = ("true", "t", "1", "1.0", "yes", "y", "x")

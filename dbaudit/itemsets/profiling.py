@@ -1,4 +1,4 @@
-"""`itemsets profile`: sql/profile.sql, and the size of the result at falling thresholds."""
+"""`itemsets profile`: sql/itemsets/profile.sql, and the size of the result at falling thresholds."""
 
 import math
 from typing import Any, Unpack
@@ -6,10 +6,12 @@ from typing import Any, Unpack
 import numpy as np
 import pyarrow as pa
 
-from dbaudit import calls, macros
+from dbaudit import calls
+from dbaudit.database import queries, stages
 from dbaudit.io.sources import Source
 from dbaudit.itemsets import baskets, forms, reading
-from dbaudit.itemsets.goals import Goal
+from dbaudit.itemsets.definitions import Definition
+from dbaudit.runtime import engines
 
 _SUPPORTS = (0.9, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001, 0.0005, 0.0002, 0.0001)
 MOST = 1_000_000  # itemsets; the sizes end with the first that passes this, which is NULL
@@ -21,14 +23,14 @@ SIZE = pa.struct({"min_support": pa.float64(), "min_count": pa.int64(), "itemset
 @calls.public
 def profile(source: Source, **options: Unpack[forms.Reading]) -> dict[str, Any]:
     """Statistics of the baskets and items, their oddities, and under `sizes` the itemsets to expect by threshold."""
-    calls.require_embedded(source, "profile")
+    engines.require_embedded(source, "profile")
     form = reading.read(source, options)
     data, ids = baskets.encode(form), form.ids()
     entries = np.bincount(form.owners[forms.heeded(form, data.names)], minlength=data.size)
     basket = ids[0] if ids.num_columns == 1 else ids.to_struct_array()
     sizes = pa.table({"basket": basket, "entries": entries, "items": data.sets.lengths})
-    with macros.stage(names=baskets.names_table(data), sizes=sizes) as stage:
-        facts = stage.one(macros.call("dbaudit_profile_of", "names", "sizes"))
+    with stages.opened(names=baskets.names_table(data), sizes=sizes) as stage:
+        facts = stage.one(queries.call("_dbaudit_profile_of", "names", "sizes"))
     if data.labels is not None:
         named = dict(zip(*data.labels.to_pydict().values(), strict=True))
         facts["commonest"] = [row | {"label": named.get(str(row["item"]))} for row in facts["commonest"]]
@@ -38,11 +40,13 @@ def profile(source: Source, **options: Unpack[forms.Reading]) -> dict[str, Any]:
 def result_sizes(data: baskets.Baskets) -> list[dict[str, Any]]:
     sizes: list[dict[str, Any]] = []
     for support in _SUPPORTS:
-        min_count = Goal(support).count(data.size)
+        min_count = Definition(support).count(data.size)
         if min_count > data.supports.max(initial=0) or (sizes and min_count == sizes[-1]["min_count"]):
             continue
         every = max(min(len(data.sets.items) // _ENTRIES, min_count // 100), 1)
-        found = Goal(min_count=math.ceil(min_count / every), limit=MOST).attempt(data.with_sets(data.sample(every)))
+        found = Definition(min_count=math.ceil(min_count / every), limit=MOST).attempt(
+            data.with_sets(data.sample(every))
+        )
         sizes.append(
             {"min_support": support, "min_count": min_count, "itemsets": found and found.size, "exact": every == 1}
         )

@@ -7,18 +7,19 @@ from typing import Protocol, cast
 import numpy as np
 import pyarrow as pa
 
-from dbaudit import calls, macros
-from dbaudit.arrays import Ints
+from dbaudit.database import digests, queries, stages
 from dbaudit.io import files, outputs, sources
 from dbaudit.itemsets import baskets, reading
 from dbaudit.itemsets.baskets import Baskets, Counted
 from dbaudit.itemsets.kernels import sets
 from dbaudit.itemsets.kernels.sets import Sets
-from dbaudit.ledger import folders
+from dbaudit.ledger import job_folder
 from dbaudit.ledger.job import Job
+from dbaudit.runtime import engines
+from dbaudit.runtime.arrays import Ints
 
 
-class Snapshot(folders.Parcel, Protocol):
+class SentBaskets(job_folder.Parcel, Protocol):
     """Every basket that was sent."""
 
     items: pa.Table  # the job's rows of dbaudit_items
@@ -30,7 +31,7 @@ class Snapshot(folders.Parcel, Protocol):
         """All the baskets, and the fake ones in the same codes."""
 
 
-class InMemory:
+class SentBasketsInMemory:
     def __init__(self, items: pa.Table, rows: pa.Table) -> None:
         self.items, self.rows = items, rows
 
@@ -57,72 +58,74 @@ def totals(rows: pa.Table) -> tuple[int, int]:
 
 def head(job: Job, rows: pa.Table, size: int) -> pa.Table:
     with job.staged(dbaudit_baskets=rows) as stage:
-        return stage.fetch(f"{macros.call('dbaudit_basket_outbox', job.name)} LIMIT {size}")
+        return stage.fetch(f"{queries.call('_dbaudit_basket_outbox', job.name)} LIMIT {size}")
 
 
 def write(job: Job, rows: pa.Table, path: Path) -> None:
     with job.staged(dbaudit_baskets=rows) as stage:
-        sent = stage.con.sql(macros.call("dbaudit_basket_outbox", job.name)).to_arrow_reader(1 << 19)
+        sent = stage.con.sql(queries.call("_dbaudit_basket_outbox", job.name)).to_arrow_reader(1 << 19)
         pieces = chain([sent.schema.empty_table()], map(pa.table, sent))
-        folders.write_data(job, pieces, path)
+        job_folder.write_data(job, pieces, path)
 
 
-def masked(job: Job, items: pa.Table, coded: Sets, nonces: Ints) -> pa.Table:
+def masked(job: Job, items: pa.Table, coded: Sets, row_numbers: Ints) -> pa.Table:
     """Rows of dbaudit_baskets for some real baskets."""
-    given = pa.table({"nonce": nonces, "items": baskets.as_chunks(coded)})
+    given = pa.table({"row_number": row_numbers, "items": baskets.as_chunks(coded)})
     with job.staged(coded=given, dbaudit_items=items) as stage:
-        return stage.fetch(macros.call("dbaudit_mask_coded", job.name, "coded"))
+        return stage.fetch(queries.call("_dbaudit_mask_coded", job.name, "coded"))
 
 
 def fakes(job: Job, items: pa.Table, part: int = 0, parts: int = 1) -> pa.Table:
     with job.staged(dbaudit_items=items) as stage:
-        return stage.fetch(macros.call("dbaudit_fake_baskets", job.name, part, parts))
+        return stage.fetch(queries.call("_dbaudit_fake_baskets", job.name, part, parts))
 
 
 def digest(rows: pa.Table) -> str:
-    return macros.digest_of([macros.sums(rows.select(["items"]))])
+    return digests.digest_of([digests.sums(rows.select(["items"]))])
 
 
-def of_baskets(job: Job, items: pa.Table, data: Counted) -> Snapshot:
+def of_baskets(job: Job, items: pa.Table, data: Counted) -> SentBaskets:
     if isinstance(data, Baskets):
         return _in_memory(job, items, data, fakes(job, items))
-    return cast(Snapshot, calls.spark("itemset_snapshots").of_baskets(job, items, data))
+    return cast(SentBaskets, engines.spark("itemset_snapshots").of_baskets(job, items, data))
 
 
-def _in_memory(job: Job, items: pa.Table, data: Baskets, fake: pa.Table) -> InMemory:
-    nonces = np.arange(data.size)
+def _in_memory(job: Job, items: pa.Table, data: Baskets, fake: pa.Table) -> SentBasketsInMemory:
+    row_numbers = np.arange(data.size)
     if job.rereads and job.spec["scheme"] == "one-to-n":  # its draws must not depend on the source's order
-        with macros.stage(
-            coded=pa.table({"line": nonces, "items": baskets.as_chunks(sets.in_order(data.sets))})
+        with stages.opened(
+            coded=pa.table({"line": row_numbers, "items": baskets.as_chunks(sets.in_order(data.sets))})
         ) as stage:
-            nonces = np.argsort(stage.fetch("SELECT line FROM coded ORDER BY items")[0])
-    real = masked(job, items, data.sets, nonces)
-    return InMemory(items, pa.concat_tables([real, fake.cast(real.schema)]))
+            row_numbers = np.argsort(stage.fetch("SELECT line FROM coded ORDER BY items")[0])
+    real = masked(job, items, data.sets, row_numbers)
+    return SentBasketsInMemory(items, pa.concat_tables([real, fake.cast(real.schema)]))
 
 
 def with_totals(job: Job, tables: dict[str, pa.Table]) -> Job:
     if job.has_totals:
         return job
-    with macros.stage(**tables, **job.tables()) as stage:
-        stage.one(macros.call("dbaudit_masked_job", job.name))
-    return measured(job, InMemory(tables["dbaudit_items"], tables["dbaudit_baskets"]))
+    with stages.opened(**tables, **job.tables()) as stage:
+        stage.one(queries.call("_dbaudit_masked_job", job.name))
+    return measured(job, SentBasketsInMemory(tables["dbaudit_items"], tables["dbaudit_baskets"]))
 
 
-def measured(job: Job, snapshot: Snapshot) -> Job:
+def measured(job: Job, snapshot: SentBaskets) -> Job:
     size, entries = snapshot.totals()
     return job.with_facts(sent=size, entries_sent=entries)
 
 
-def restore(job: Job, tables: dict[str, pa.Table], source: sources.Source, con: sources.Connection | None) -> Snapshot:
+def restore(
+    job: Job, tables: dict[str, pa.Table], source: sources.Source, con: sources.Connection | None
+) -> SentBaskets:
     """From the ledger's `tables`, which are used up, and from the source again if the job keeps no snapshot."""
     items, rows = tables.pop("dbaudit_items"), tables.pop("dbaudit_baskets")
-    if job.parquet and calls.on_spark(usually=job.spec["on_spark"]):
-        return cast(Snapshot, calls.spark("itemset_snapshots").restore(job, job.snapshot_at(source), items))
+    if job.parquet and engines.on_spark(usually=job.spec["on_spark"]):
+        return cast(SentBaskets, engines.spark("itemset_snapshots").restore(job, job.snapshot_at(source), items))
     if job.parquet:
         rows = files.read(job.snapshot_at(source))
     job.require_held(rows.num_rows + job.spec["baskets"] * job.rereads)
     if not job.rereads:
-        return InMemory(items, rows)
+        return SentBasketsInMemory(items, rows)
     data = baskets.encode(reading.read(*job.origin(source, con)))
     job.require_unchanged(data.digest())
     held = _in_memory(job, items, data, rows)

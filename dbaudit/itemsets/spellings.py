@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit.arrays import Bools, Int32s
 from dbaudit.io import columns, texts
+from dbaudit.runtime.arrays import Bools, Int32s
 
 
 def composed(items: pa.Array) -> pa.Array:

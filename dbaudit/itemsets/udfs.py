@@ -1,4 +1,4 @@
-"""The functions behind sql/itemset_kernels.sql and sql/exposure.sql."""
+"""The functions behind sql/itemsets/kernels.sql and sql/itemsets/exposure.sql."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import macros, udfs
+from dbaudit.database import stages, udfs
+from dbaudit.database.udfs import Function, one_row
 from dbaudit.itemsets import attacks, baskets, profiling, snapshots
-from dbaudit.itemsets.goals import Goal, rules_of
+from dbaudit.itemsets.definitions import Definition, rules_of
 from dbaudit.itemsets.kernels import lattice, sets, supports
 from dbaudit.ledger.job import Job
 from dbaudit.thresholds import positive
-from dbaudit.udfs import Function, one_row
 
 
 def _baskets(column: pa.Array) -> baskets.Baskets:
@@ -30,12 +30,12 @@ def _baskets(column: pa.Array) -> baskets.Baskets:
 
 def _frequent(coded: pa.Array, min_count: int, kind: str, max_length: int, most: int) -> pa.Array:
     data = _baskets(coded)
-    itemsets, counts = Goal(None, min_count, kind, max_length, most).search(data).itemsets(len(data.names))
+    itemsets, counts = Definition(None, min_count, kind, max_length, most).search(data).itemsets(len(data.names))
     return pa.StructArray.from_arrays([baskets.as_lists(itemsets, data.names), counts], ["items", "count"])
 
 
 def _size(coded: pa.Array, min_count: int, most: int) -> pa.Array:
-    found = Goal(None, min_count, limit=most).attempt(_baskets(coded))
+    found = Definition(None, min_count, limit=most).attempt(_baskets(coded))
     return pa.array([found.size if found else most + 1])
 
 
@@ -67,20 +67,20 @@ def _sizes(coded: pa.Array) -> pa.Array:
 
 _ITEMSETS = "STRUCT(items INTEGER[], count BIGINT)[]"
 FUNCTIONS = {
-    "dbaudit_frequent_kernel": Function(
+    "_dbaudit_frequent_kernel": Function(
         one_row(_frequent), ["INTEGER[][]", "BIGINT", "VARCHAR", "BIGINT", "BIGINT"], _ITEMSETS
     ),
-    "dbaudit_size_kernel": Function(one_row(_size), ["INTEGER[][]", "BIGINT", "BIGINT"], "BIGINT[]"),
-    "dbaudit_sizes_kernel": Function(
+    "_dbaudit_size_kernel": Function(one_row(_size), ["INTEGER[][]", "BIGINT", "BIGINT"], "BIGINT[]"),
+    "_dbaudit_sizes_kernel": Function(
         one_row(_sizes),
         ["INTEGER[][]"],
         "STRUCT(min_support DOUBLE, min_count BIGINT, itemsets BIGINT, exact BOOLEAN)[]",
     ),
-    "dbaudit_item_supports_kernel": Function(
+    "_dbaudit_item_supports_kernel": Function(
         one_row(_item_supports), ["INTEGER[][]"], "STRUCT(code INTEGER, support BIGINT)[]"
     ),
-    "dbaudit_supports_kernel": Function(one_row(_supports), ["INTEGER[][]", "INTEGER[][]"], "BIGINT[]"),
-    "dbaudit_split_kernel": Function(
+    "_dbaudit_supports_kernel": Function(one_row(_supports), ["INTEGER[][]", "INTEGER[][]"], "BIGINT[]"),
+    "_dbaudit_split_kernel": Function(
         one_row(_split),
         [_ITEMSETS, "VARCHAR", "BOOLEAN", "BIGINT"],
         "STRUCT(antecedent INTEGER[], consequent INTEGER[], count BIGINT,"
@@ -92,7 +92,7 @@ FUNCTIONS = {
 def _exposure(
     job: str, spec: str, item_map: pa.Array, snapshot: pa.Array, known: float, noise: float, seed: int
 ) -> pa.Array:
-    held = snapshots.InMemory(*map(pa.Table.from_struct_array, (item_map, snapshot)))
+    held = snapshots.SentBasketsInMemory(*map(pa.Table.from_struct_array, (item_map, snapshot)))
     tried = attacks.measure(Job(pa.table({"name": [job], "spec": [spec]})), held, known, noise, seed)["attacks"]
     fields = {
         "attack": pa.string(),
@@ -105,7 +105,7 @@ def _exposure(
 
 
 WITH_LEDGER = {
-    "dbaudit_exposure_kernel": Function(
+    "_dbaudit_exposure_kernel": Function(
         one_row(_exposure),
         [
             *("VARCHAR", "VARCHAR", "STRUCT(token INTEGER, kind VARCHAR, item VARCHAR)[]"),
@@ -117,8 +117,8 @@ WITH_LEDGER = {
 
 
 @contextmanager
-def stage(**tables: pa.Table) -> Iterator[macros.Stage]:
+def stage(**tables: pa.Table) -> Iterator[stages.Stage]:
     """A private stage whose macros count with these kernels."""
-    with macros.stage(**tables) as opened:
-        udfs.attach(opened.con, FUNCTIONS, "itemset_kernels")
+    with stages.opened(**tables) as opened:
+        udfs.attach(opened.con, FUNCTIONS, "itemsets/kernels")
         yield opened

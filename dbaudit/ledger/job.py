@@ -12,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from dbaudit import macros
+from dbaudit.database import stages
 from dbaudit.errors import InputError
 from dbaudit.io.sources import Connection, Source
 
@@ -74,10 +74,12 @@ class Job:
         return {"dbaudit_ledger": fresh_key(), "dbaudit_jobs": self.row}
 
     @contextmanager
-    def staged(self, **tables: pa.Table) -> Iterator[macros.Stage]:
+    def staged(self, **tables: pa.Table) -> Iterator[stages.Stage]:
         """A stage for a job whose snapshot is known to be whole, and is given only as far as a step needs it."""
-        with macros.stage(**self.tables(), **tables) as stage:
-            stage.con.execute("CREATE OR REPLACE TEMP MACRO dbaudit_whole(job_name, planned, held, noun, step) AS true")
+        with stages.opened(**self.tables(), **tables) as stage:
+            stage.con.execute(
+                "CREATE OR REPLACE TEMP MACRO _dbaudit_whole(job_name, planned, held, noun, step) AS true"
+            )
             yield stage
 
     def facts(self) -> dict[str, Any]:

@@ -11,11 +11,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from dbaudit import macros
+from dbaudit.database import failures, queries, stages
 from dbaudit.errors import InputError
 from dbaudit.io import connections, databases, outputs
 from dbaudit.io.sources import Connection
-from dbaudit.ledger import engines
+from dbaudit.ledger import backends
 from dbaudit.ledger.job import FORMAT, Job, fresh_key
 from dbaudit.report.audit import Report
 
@@ -27,7 +27,7 @@ _SNAPSHOTS = {"outliers": ("dbaudit_rows",), "itemsets": ("dbaudit_items", "dbau
 
 class Ledger:
     def __init__(self, con: Connection) -> None:
-        self._con, self._engine = con, engines.of(con)
+        self._con, self._engine = con, backends.of(con)
 
     def exists(self) -> bool:
         found = databases.has_table(self._con, "dbaudit_ledger")
@@ -96,11 +96,11 @@ class Ledger:
         if not self.exists():
             raise InputError("this database holds no ledger; name the right one with --db")
         tables = {name: self._engine.select(name) for name in ("dbaudit_jobs", "dbaudit_verdicts")}
-        with macros.stage(**tables) as stage:
+        with stages.opened(**tables) as stage:
             return stage.fetch(query)
 
     def update(self, job: Job) -> None:
-        spec, name = macros.literal(job.row["spec"][0].as_py()), engines.exactly(job.name)
+        spec, name = queries.literal(job.row["spec"][0].as_py()), backends.exactly(job.name)
         with connections.transaction(self._con):
             self._con.execute(f"UPDATE dbaudit_jobs SET spec = {spec} WHERE name = {name}")
 
@@ -112,7 +112,7 @@ class Ledger:
     def drop(self, job: Job) -> None:
         with self._removing(job):
             self._delete(job, *_SNAPSHOTS[job.task], "dbaudit_verdicts")
-            self._con.execute(f"DELETE FROM dbaudit_jobs WHERE name = {engines.exactly(job.name)}")
+            self._con.execute(f"DELETE FROM dbaudit_jobs WHERE name = {backends.exactly(job.name)}")
 
     @contextmanager
     def _removing(self, job: Job) -> Iterator[None]:
@@ -126,7 +126,7 @@ class Ledger:
 
     def _delete(self, job: Job, *tables: str) -> None:
         for table in tables:
-            self._con.execute(f"DELETE FROM {table} WHERE job = {engines.exactly(job.name)}")
+            self._con.execute(f"DELETE FROM {table} WHERE job = {backends.exactly(job.name)}")
 
     def _prepare(self) -> None:
         connections.guard_log(self._con)
@@ -135,7 +135,7 @@ class Ledger:
             self._engine.insert("dbaudit_ledger", fresh_key())
 
     def _select(self, table: str, column: str, value: str) -> pa.Table:
-        return self._engine.select(table, f"{column} = {engines.exactly(value)}")
+        return self._engine.select(table, f"{column} = {backends.exactly(value)}")
 
 
 def locate(con: Connection | None, db: str | os.PathLike[str] | None) -> Path | None:
@@ -154,7 +154,7 @@ def opened(
     path = locate(con, db)
     if path is None:
         assert con is not None
-        with macros.translated():
+        with failures.translated():
             yield Ledger(con)
         return
     if not path.exists():

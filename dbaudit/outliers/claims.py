@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit.arrays import Bools
 from dbaudit.errors import InputError
 from dbaudit.io import columns, texts
+from dbaudit.runtime.arrays import Bools
 
 _SAYS_OUTLIER = r"outl|anomal|^pred|^y_?pred"
 _SAYS_ORDINARY = r"inlier|(^|_|\b)(is)?normal|ordinary"

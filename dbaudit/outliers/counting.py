@@ -1,17 +1,17 @@
-"""The counting macros' work, done by kernels on arrays that never pass through SQL. Row i has nonce i + 1."""
+"""The counting macros' work, done by kernels on arrays that never pass through SQL. Row i has row_number i + 1."""
 
 from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 
-from dbaudit import macros
-from dbaudit.arrays import Bools, Floats, Ints
+from dbaudit.database import queries, stages
 from dbaudit.outliers import matrices
 from dbaudit.outliers.kernels import sampling
 from dbaudit.outliers.kernels.index import Index
+from dbaudit.runtime.arrays import Bools, Floats, Ints
 
-_COUNTED_IN_FULL = 10_000  # as in dbaudit_recount
+_COUNTED_IN_FULL = 10_000  # as in _dbaudit_recount
 _PLOTTED = 2000
 
 
@@ -36,10 +36,10 @@ class Counter(Protocol):
     def values(self, rows: Ints) -> Floats: ...
 
     def medians(self, rows: int) -> pa.Table:
-        """dbaudit_medians of the first so many rows."""
+        """_dbaudit_medians of the first so many rows."""
 
 
-class InMemory:
+class IndexCounter:
     def __init__(self, values: Floats, d: float, min_far: int) -> None:
         self.size, self.d, self.min_far = len(values), d, min_far
         self._index = Index(values, d, min_far)
@@ -68,18 +68,18 @@ class InMemory:
         return self._index.points[rows]
 
     def medians(self, rows: int) -> pa.Table:
-        with macros.stage(points=pa.table({"vals": matrices.as_lists(self._index.points[:rows])})) as stage:
-            return stage.fetch(macros.call("dbaudit_medians", "points"))
+        with stages.opened(points=pa.table({"vals": matrices.as_lists(self._index.points[:rows])})) as stage:
+            return stage.fetch(queries.call("_dbaudit_medians", "points"))
 
 
-def far_counts(counter: Counter, nonces: Ints | pa.Array, probes: Floats, floor: int) -> pa.Table:
-    """What dbaudit_far_counts returns."""
+def far_counts(counter: Counter, row_numbers: Ints | pa.Array, probes: Floats, floor: int) -> pa.Table:
+    """What _dbaudit_far_counts returns."""
     counts = counter.far_counts(probes, floor)
-    return pa.table([nonces, *counts.T], names=["nonce", "far", "far_least", "far_most"])
+    return pa.table([row_numbers, *counts.T], names=["row_number", "far", "far_least", "far_most"])
 
 
 def recount(counter: Counter, rows: Ints, decoys: Floats | None = None) -> pa.Table:
-    """What dbaudit_recount returns for these rows."""
+    """What _dbaudit_recount returns for these rows."""
     floor = 0 if len(rows) <= _COUNTED_IN_FULL else max(counter.min_far - 2, 0)
     probes = counter.values(rows)
     counts = far_counts(counter, rows + 1, probes, floor)

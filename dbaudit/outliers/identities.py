@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import macros
+from dbaudit.database import stages
 from dbaudit.errors import InputError
 from dbaudit.io import outputs
 from dbaudit.io.selection import Rows
@@ -34,8 +34,8 @@ def joined(ids: pa.Table, own: pa.Schema) -> pa.ChunkedArray:
         return ids[0]
     places = [str(at) for at in range(ids.num_columns)]
     alike = pa.table([pa.nulls(1, own.field(name).type) for name in ids.column_names], names=places)
-    parts = ", ".join(f'dbaudit_value_text(ids."{at}", alike."{at}")' for at in places)
-    with macros.stage(ids=ids.rename_columns(places), alike=alike) as stage:
+    parts = ", ".join(f'_dbaudit_value_text(ids."{at}", alike."{at}")' for at in places)
+    with stages.opened(ids=ids.rename_columns(places), alike=alike) as stage:
         return stage.fetch(f"SELECT row({parts})::VARCHAR FROM ids, alike")[0]
 
 

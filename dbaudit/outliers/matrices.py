@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import threads
-from dbaudit.arrays import Floats, Ints
+from dbaudit.runtime import threads
+from dbaudit.runtime.arrays import Floats, Ints
 
 
 class Moments(NamedTuple):

@@ -6,8 +6,8 @@ import pyarrow as pa
 
 from dbaudit import calls, thresholds
 from dbaudit.io.sources import Source
-from dbaudit.outliers import clouds, explaining, points
-from dbaudit.outliers.goals import Goal
+from dbaudit.outliers import explaining, point_sources, points
+from dbaudit.outliers.definitions import Goal
 
 
 @calls.public
@@ -25,7 +25,7 @@ def mine(
     They have the id, mined and kept columns, in the source's order and units.
     """
     goal = Goal.of(d, p, neighbours)
-    return _mined(clouds.read(source, reading), goal, explain)
+    return _mined(point_sources.read(source, reading), goal, explain)
 
 
 @calls.public
@@ -39,15 +39,15 @@ def survey(
     **reading: Unpack[points.Reading],
 ) -> tuple[pa.Table, dict[str, Any]]:
     """The result of `mine`, and a summary with each column's share of the distance and the ids of any dropped rows."""
-    goal, cloud = Goal.of(d, p, neighbours), clouds.read(source, reading)
-    return _mined(cloud, goal, explain), clouds.summary(cloud)
+    goal, data = Goal.of(d, p, neighbours), point_sources.read(source, reading)
+    return _mined(data, goal, explain), point_sources.summary(data)
 
 
-def _mined(cloud: clouds.Cloud, goal: Goal, explain: bool) -> pa.Table:
-    counter = cloud.counter(goal.d, goal.min_far(cloud.size))
+def _mined(data: point_sources.PointSource, goal: Goal, explain: bool) -> pa.Table:
+    counter = data.counter(goal.d, goal.min_far(data.size))
     rows = counter.outliers()
     if not explain:
-        return cloud.take(rows)
+        return data.take(rows)
     values = counter.values(rows)
-    neighbours = cloud.size - 1 - counter.far_counts(values)[:, 0]
-    return explaining.explained(cloud.take(rows), values, neighbours, counter.medians(cloud.size), cloud.varying)
+    neighbours = data.size - 1 - counter.far_counts(values)[:, 0]
+    return explaining.explained(data.take(rows), values, neighbours, counter.medians(data.size), data.varying)

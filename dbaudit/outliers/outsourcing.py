@@ -1,4 +1,4 @@
-"""`outliers outsource`: the steps of sql/outlier_jobs.sql and sql/decoys.sql, with a kernel confirming the decoys."""
+"""`outliers outsource`."""
 
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -7,13 +7,14 @@ from typing import Any, Unpack
 import numpy as np
 import pyarrow as pa
 
-from dbaudit import calls, macros, thresholds
+from dbaudit import calls, thresholds
+from dbaudit.database import queries, stages
 from dbaudit.errors import InputError
 from dbaudit.io.sources import Source
 from dbaudit.ledger.job import Job, fresh_key
-from dbaudit.ledger.release import Order, Ordering
-from dbaudit.outliers import clouds, counting, identities, matrices, points, proofs, snapshots
-from dbaudit.outliers.goals import Goal
+from dbaudit.ledger.new_job import Order, Ordering
+from dbaudit.outliers import counting, identities, matrices, point_sources, points, snapshots, verdicts
+from dbaudit.outliers.definitions import Goal
 from dbaudit.outliers.scaling import Scaling
 
 
@@ -23,7 +24,7 @@ class Options(points.Reading, Ordering, total=False):
 
 @dataclass(frozen=True)
 class Settings:
-    """The arguments of dbaudit_plan_points."""
+    """The arguments of _dbaudit_plan_points."""
 
     p: float | None
     neighbours: int | None
@@ -61,45 +62,45 @@ def outsource(
         raise InputError("the values leave unmasked, so choose them with either --columns or --all-columns")
     order = Order.place("outliers", source, options)
 
-    cloud = clouds.read(source, options, job=True, by_id=bool(order.origin))
-    preparation = {"scale": cloud.scaling.scale, "nulls": cloud.scaling.nulls}
-    identity = order.identify(cloud.digest(), asdict(settings) | asdict(cloud.layout) | preparation)
-    left_out = {"not_audited": identities.id_list(cloud.dropped)}
-    min_far = goal.min_far(cloud.size)
+    data = point_sources.read(source, options, job=True, by_id=bool(order.origin))
+    preparation = {"scale": data.scaling.scale, "nulls": data.scaling.nulls}
+    identity = order.identify(data.digest(), asdict(settings) | asdict(data.layout) | preparation)
+    left_out = {"not_audited": identities.id_list(data.dropped)}
+    min_far = goal.min_far(data.size)
     if order.earlier:
         if order.earlier.spec["min_far"] != min_far:  # the identity holds p as a float, which two shares can round to
             raise InputError(f"job {order.name!r} was made with another threshold; choose another name")
         return summary(order.earlier) | left_out | order.reuse(partial(snapshots.restore, source=source, con=order.con))
-    planned = _plan(order, settings, min_far, cloud).with_facts(**identity)
-    decoys = _decoys(planned, cloud)
+    planned = _plan(order, settings, min_far, data).with_facts(**identity)
+    decoys = _decoys(planned, data)
     kinds = decoys["kind"].to_pylist()
     planned = snapshots.with_decoys(planned, kinds.count("far"), kinds.count("near"))
-    held = cloud.snapshot(planned, decoys)
-    del cloud  # a large source need not stay in memory while the job is written
-    stored = {"dbaudit_rows": held.rows if order.in_ledger and isinstance(held, snapshots.InMemory) else decoys}
+    held = data.snapshot(planned, decoys)
+    del data  # a large source need not stay in memory while the job is written
+    stored = {"dbaudit_rows": held.rows if order.in_ledger and isinstance(held, snapshots.SentRowsInMemory) else decoys}
     return summary(planned) | left_out | order.release(planned, held, stored)
 
 
-def _plan(order: Order, settings: Settings, min_far: int, cloud: clouds.Cloud) -> Job:
-    with macros.stage(facts=cloud.facts(), scaling=cloud.scaling.as_table(), dbaudit_ledger=fresh_key()) as stage:
+def _plan(order: Order, settings: Settings, min_far: int, data: point_sources.PointSource) -> Job:
+    with stages.opened(facts=data.facts(), scaling=data.scaling.as_table(), dbaudit_ledger=fresh_key()) as stage:
         arguments = asdict(settings) | {"data_format": order.data_format, "min_far": min_far}
-        job = Job(stage.fetch(macros.call("dbaudit_plan_points", order.name, "facts", "scaling", **arguments)))
-    return job.with_facts(dropped=cloud.dropped.num_rows, shares=cloud.shares())
+        job = Job(stage.fetch(queries.call("_dbaudit_plan_points", order.name, "facts", "scaling", **arguments)))
+    return job.with_facts(dropped=data.dropped.num_rows, shares=data.shares())
 
 
-def _decoys(job: Job, cloud: clouds.Cloud) -> pa.Table:
+def _decoys(job: Job, data: point_sources.PointSource) -> pa.Table:
     """Rows for dbaudit_rows. Of the real rows, the macros need only the seeds that they draw."""
     with job.staged() as stage:
-        limits = stage.one(macros.call("dbaudit_decoy_limits", job.name))
-        counter = cloud.counter(limits["d"], max(limits["floor"], 1))
-        drawn = stage.fetch(macros.call("dbaudit_decoy_draws", job.name))
-        nonces = np.union1d(drawn["seed"], drawn["other"])
-        seeds = {"job": [job.name] * len(nonces), "kind": ["real"] * len(nonces), "nonce": nonces}
-        stage.put(dbaudit_rows=pa.table(seeds | {"vals": matrices.as_lists(counter.values(nonces - 1))}))
-        candidates = stage.keep("candidates", macros.call("dbaudit_decoy_candidates", job.name))
+        limits = stage.one(queries.call("_dbaudit_decoy_limits", job.name))
+        counter = data.counter(limits["d"], max(limits["floor"], 1))
+        drawn = stage.fetch(queries.call("_dbaudit_decoy_draws", job.name))
+        row_numbers = np.union1d(drawn["seed"], drawn["other"])
+        seeds = {"job": [job.name] * len(row_numbers), "kind": ["real"] * len(row_numbers), "row_number": row_numbers}
+        stage.put(dbaudit_rows=pa.table(seeds | {"vals": matrices.as_lists(counter.values(row_numbers - 1))}))
+        candidates = stage.keep("candidates", queries.call("_dbaudit_decoy_candidates", job.name))
         probes = matrices.from_lists(candidates["vals"])
-        stage.put(counts=counting.far_counts(counter, candidates["nonce"], probes, limits["floor"]))
-        return stage.fetch(macros.call("dbaudit_confirm_decoys", job.name, "candidates", "counts"))
+        stage.put(counts=counting.far_counts(counter, candidates["row_number"], probes, limits["floor"]))
+        return stage.fetch(queries.call("_dbaudit_confirm_decoys", job.name, "candidates", "counts"))
 
 
 def summary(job: Job) -> dict[str, Any]:
@@ -108,6 +109,6 @@ def summary(job: Job) -> dict[str, Any]:
     told = {name: spec[name] for name in ("rows", "columns", "p", "neighbours", "d", "min_far")}
     told |= Scaling(**spec["scaling"]).facts() | {"shares": spec.get("shares"), "dropped": spec["dropped"]}
     decoys = {name: spec[name] for name in ("far_decoys", "near_decoys", "decoys_wanted", "tolerance")}
-    bound = proofs.decoy_bound(spec["far_decoys"], spec["near_decoys"], spec["tolerance"])
+    bound = verdicts.decoy_bound(spec["far_decoys"], spec["near_decoys"], spec["tolerance"])
     strict = spec["min_far"] + spec["sent"] - spec["rows"]
     return job.facts() | told | {"min_far_strict": strict} | decoys | {"decoy_confidence": bound}

@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import macros, threads
-from dbaudit.arrays import Floats
+from dbaudit.database import digests, stages
 from dbaudit.errors import InputError
 from dbaudit.io import columns as io_columns
 from dbaudit.io import sources
@@ -18,6 +17,8 @@ from dbaudit.outliers.identities import check_key, id_list, key_of
 from dbaudit.outliers.layout import Layout
 from dbaudit.outliers.matrices import as_lists
 from dbaudit.outliers.scaling import Scaling
+from dbaudit.runtime import threads
+from dbaudit.runtime.arrays import Floats
 
 LARGEST = 1e150  # squares stay finite
 _LARGEST_INTEGER = 2.0**53  # from here on, different integers become the same float64
@@ -52,17 +53,17 @@ class Points:
         return len(self.values)
 
     def digest(self) -> str:
-        return macros.digest_of([macros.sums(self.table), macros.sums(self.dropped)])
+        return digests.digest_of([digests.sums(self.table), digests.sums(self.dropped)])
 
 
 def type_names(table: pa.Table) -> dict[str, str]:
     """DuckDB's name for the type of each column."""
-    with macros.stage(source=table[:0]) as stage:
+    with stages.opened(source=table[:0]) as stage:
         return dict(zip(table.column_names, map(str, stage.con.view("source").types), strict=True))
 
 
 def facts(table: pa.Table, names: list[str]) -> pa.Table:
-    """As dbaudit_column_facts, whose query takes many seconds to plan for thousands of columns."""
+    """As _dbaudit_column_facts, whose query takes many seconds to plan for thousands of columns."""
 
     def measure(name: str) -> tuple[float, float, bool]:
         values = floats(table[name], name).to_numpy().astype(np.float64, copy=False)

@@ -1,4 +1,4 @@
-"""Filling gaps and scaling columns. sql/features.sql works the parameters out, and a job freezes them."""
+"""Filling gaps and scaling columns. sql/outliers/scaling.sql works the parameters out, and a job freezes them."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dbaudit import macros
-from dbaudit.arrays import Floats
+from dbaudit.database import queries, stages
 from dbaudit.errors import require_choice
+from dbaudit.runtime.arrays import Floats
 
 _LISTS = pa.list_(pa.float64())
 _SCHEMA = pa.schema(
@@ -19,7 +19,7 @@ _SCHEMA = pa.schema(
 
 @dataclass(frozen=True)
 class Scaling:
-    """The row of dbaudit_scaling."""
+    """The row of _dbaudit_scaling."""
 
     columns: list[str]
     scale: str = "none"
@@ -37,11 +37,11 @@ class Scaling:
         return self.scale != "none" or self.nulls == "median"
 
     def fitted(self, vals: pa.ChunkedArray) -> "Scaling":
-        with macros.stage(raw=pa.table({"vals": vals})) as stage:
-            return Scaling(**stage.one(macros.call("dbaudit_scaling", "raw", self.columns, self.scale, self.nulls)))
+        with stages.opened(raw=pa.table({"vals": vals})) as stage:
+            return Scaling(**stage.one(queries.call("_dbaudit_scaling", "raw", self.columns, self.scale, self.nulls)))
 
     def apply(self, values: Floats) -> None:
-        """dbaudit_scaled, in place."""
+        """_dbaudit_scaled, in place."""
         if self.nulls == "median":
             np.copyto(values, np.array(self.fill), where=np.isnan(values))
         with np.errstate(over="ignore"):

@@ -7,19 +7,20 @@ from typing import Any, Protocol, cast
 import numpy as np
 import pyarrow as pa
 
-from dbaudit import calls, macros, threads
-from dbaudit.arrays import Ints
+from dbaudit.database import queries, stages
 from dbaudit.io import files, outputs, sources
-from dbaudit.ledger import folders
+from dbaudit.ledger import job_folder
 from dbaudit.ledger.job import Job
 from dbaudit.outliers import counting, matrices, points
 from dbaudit.outliers.scaling import Scaling
 from dbaudit.outliers.tagging import header, tagged
+from dbaudit.runtime import engines, threads
+from dbaudit.runtime.arrays import Ints
 
 _CELLS = 1 << 24
 
 
-class Snapshot(folders.Parcel, Protocol):
+class SentRows(job_folder.Parcel, Protocol):
     """Every row that was sent, in the columns of dbaudit_rows."""
 
     decoys: pa.Table
@@ -32,15 +33,17 @@ class Snapshot(folders.Parcel, Protocol):
         """The decoys, and at least the rows that have these tags."""
 
 
-class InMemory:
+class SentRowsInMemory:
     def __init__(self, rows: pa.Table, real: int) -> None:
-        self.rows = rows if np.array_equal(rows["nonce"], np.arange(1, rows.num_rows + 1)) else rows.sort_by("nonce")
+        self.rows = (
+            rows if np.array_equal(rows["row_number"], np.arange(1, rows.num_rows + 1)) else rows.sort_by("row_number")
+        )
         self.decoys = self.rows[real:]
 
     def counter(self, d: float, min_far: int) -> counting.Counter:
         """The values move into one matrix. DuckDB frees a batch only as a whole, so its other columns move too."""
         values = np.empty((len(self.rows), len(self.rows["vals"][0])))
-        batches = {batch["nonce"][0].as_py() - 1: batch for batch in self.rows.to_batches() if len(batch)}
+        batches = {batch["row_number"][0].as_py() - 1: batch for batch in self.rows.to_batches() if len(batch)}
         del self.rows
 
         def move(start: int) -> pa.RecordBatch:
@@ -50,7 +53,7 @@ class InMemory:
 
         others = pa.Table.from_batches(threads.run(move, list(batches)))
         self.rows = others.append_column("vals", matrices.as_lists(values))
-        return counting.InMemory(values, d, min_far)
+        return counting.IndexCounter(values, d, min_far)
 
     def take(self, rows: Ints) -> pa.Table:
         wanted = np.zeros(self.rows.num_rows, np.bool_)
@@ -87,7 +90,7 @@ def write(job: Job, rows: pa.Table, path: Path, parts: int = 1) -> None:
             stage.put(dbaudit_rows=rows if places is None else sent.filter(places == number))
             return stage.fetch(outbox(job))
 
-        folders.write_data(job, map(piece, range(ranges)), path)
+        job_folder.write_data(job, map(piece, range(ranges)), path)
 
 
 def range_of(ranges: int) -> str:
@@ -98,15 +101,15 @@ def range_of(ranges: int) -> str:
 def outbox(job: Job) -> str:
     """The query for the data that leaves. Narrow types are widened, so a provider's sums cannot wrap or round."""
     types = ["BIGINT" if "INT" in name or name == "BOOLEAN" else "DOUBLE" for name in job.spec["types"]]
-    return macros.call("dbaudit_row_outbox", job.name, job.spec["columns"], types)
+    return queries.call("_dbaudit_row_outbox", job.name, job.spec["columns"], types)
 
 
 def with_totals(job: Job, tables: dict[str, pa.Table]) -> Job:
     if job.has_totals:
         return job
-    with macros.stage(**tables, **job.tables()) as stage:
+    with stages.opened(**tables, **job.tables()) as stage:
         return with_decoys(
-            job, **stage.one("SELECT far_decoys, near_decoys " + macros.call("dbaudit_tagged_job", job.name))
+            job, **stage.one("SELECT far_decoys, near_decoys " + queries.call("_dbaudit_tagged_job", job.name))
         )
 
 
@@ -116,26 +119,26 @@ def with_decoys(job: Job, far_decoys: int, near_decoys: int) -> Job:
     )
 
 
-def of_points(job: Job, data: points.Points, decoys: pa.Table) -> InMemory:
+def of_points(job: Job, data: points.Points, decoys: pa.Table) -> SentRowsInMemory:
     told = header(data.table, data.layout, data.dropped)
     real = tagged(job, data.table, data.layout, data.values, np.arange(1, data.size + 1), told)
-    return InMemory(pa.concat_tables([real, decoys.cast(real.schema)]), data.size)
+    return SentRowsInMemory(pa.concat_tables([real, decoys.cast(real.schema)]), data.size)
 
 
-def restore(job: Job, tables: dict[str, pa.Table], source: sources.Source, con: sources.Connection | None) -> Snapshot:
+def restore(job: Job, tables: dict[str, pa.Table], source: sources.Source, con: sources.Connection | None) -> SentRows:
     """From the ledger's `tables`, which are used up, and from the source again if the job keeps no snapshot."""
     spec, rows = job.spec, tables.pop("dbaudit_rows")
-    if job.parquet and calls.on_spark(usually=spec["on_spark"]):
-        return cast(Snapshot, calls.spark("outlier_snapshots").restore(job, job.snapshot_at(source), rows))
+    if job.parquet and engines.on_spark(usually=spec["on_spark"]):
+        return cast(SentRows, engines.spark("outlier_snapshots").restore(job, job.snapshot_at(source), rows))
     if job.parquet:
         rows = pa.concat_tables([real := files.read(job.snapshot_at(source)), rows.cast(real.schema)])
     job.require_held(rows.num_rows + spec["rows"] * job.rereads)
     if not job.rereads:
-        return InMemory(rows, spec["rows"])
+        return SentRowsInMemory(rows, spec["rows"])
     data = points.read(*job.origin(source, con), job=True, by_id=True, frozen=Scaling(**spec["scaling"]))
     job.require_unchanged(data.digest())
     return of_points(job, data, rows)
 
 
-def described(snapshot: Snapshot) -> dict[str, Any]:
+def described(snapshot: SentRows) -> dict[str, Any]:
     return dict(json.loads(snapshot.take(np.zeros(1, np.int64))["header"][0].as_py()))

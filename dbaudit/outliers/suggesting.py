@@ -12,11 +12,12 @@ import numpy as np
 import pyarrow as pa
 
 from dbaudit import calls, thresholds
-from dbaudit.arrays import Floats, Ints
 from dbaudit.errors import InputError
 from dbaudit.io.sources import Source
 from dbaudit.outliers import points
 from dbaudit.outliers.kernels.index import Index
+from dbaudit.runtime import engines
+from dbaudit.runtime.arrays import Floats, Ints
 
 _SHARES = ("0.9", "0.99", "0.999", "0.9999", "0.99999")
 _PAIRS = 3
@@ -31,7 +32,7 @@ SCHEMA = pa.schema({"p": pa.float64(), "neighbours": pa.int64(), "d": pa.float64
 @calls.public
 def suggest(source: Source, *, target: int, **reading: Unpack[points.Reading]) -> pa.Table:
     """Rows of `p`, the same threshold as `neighbours`, `d`, and the `outliers` to expect; nearest the target first."""
-    calls.require_embedded(source, "suggest")
+    engines.require_embedded(source, "suggest")
     wanted = thresholds.positive(target, "--target")
     return pairs(points.read(source, reading).values, wanted)
 

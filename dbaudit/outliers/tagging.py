@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dbaudit import macros
-from dbaudit.arrays import Floats, Ints
+from dbaudit.database import queries, stages
 from dbaudit.io.selection import Rows
 from dbaudit.ledger.job import Job
 from dbaudit.outliers import identities, matrices, points
 from dbaudit.outliers.layout import Layout
+from dbaudit.runtime.arrays import Floats, Ints
 
 
 def canonical(tags: pa.ChunkedArray) -> pa.Array:
     """The tags in an answer, spelt as a snapshot has them."""
-    with macros.stage(given=pa.table({"tag": tags})) as stage:
+    with stages.opened(given=pa.table({"tag": tags})) as stage:
         return stage.fetch("SELECT TRY_CAST(trim(tag::VARCHAR) AS UUID)::VARCHAR FROM given")[0].combine_chunks()
 
 
@@ -31,26 +31,28 @@ def _carried(layout: Layout) -> list[str]:
     return layout.kept + (layout.ids if len(layout.ids) > 1 else [])
 
 
-def tagged(job: Job, table: pa.Table, layout: Layout, values: Floats, nonces: Ints, told: str) -> pa.Table:
+def tagged(job: Job, table: pa.Table, layout: Layout, values: Floats, row_numbers: Ints, told: str) -> pa.Table:
     """What dbaudit_tag returns for some rows of the source, which are checked already. It shares `values`."""
     size, vals, carried = len(values), matrices.as_lists(values), _carried(layout)
-    given = {"nonce": nonces, "vals": vals, "id": identities.joined(table.select(layout.ids), table.schema)}
+    given = {"row_number": row_numbers, "vals": vals, "id": identities.joined(table.select(layout.ids), table.schema)}
     given |= {f"kept {at}": table[name] for at, name in enumerate(carried)}
     kept = "[" + ", ".join(f'"kept {at}"::VARCHAR' for at in range(len(carried))) + "]" if carried else "NULL"
-    with macros.stage(given=pa.table(given), **job.tables()) as stage:
-        stage.keep("secret", macros.call("dbaudit_job", job.name))
-        tag = "dbaudit_row_tag(j, nonce, 'real', vals) AS tag"
-        texts = stage.fetch(f"SELECT nonce, id::VARCHAR AS id, {tag}, {kept}::VARCHAR[] AS kept FROM given, secret j")
-    if not np.array_equal(texts["nonce"].to_numpy(), nonces):
-        texts = texts.sort_by("nonce")
+    with stages.opened(given=pa.table(given), **job.tables()) as stage:
+        stage.keep("secret", queries.call("_dbaudit_job", job.name))
+        tag = "_dbaudit_row_tag(j, row_number, 'real', vals) AS tag"
+        texts = stage.fetch(
+            f"SELECT row_number, id::VARCHAR AS id, {tag}, {kept}::VARCHAR[] AS kept FROM given, secret j"
+        )
+    if not np.array_equal(texts["row_number"].to_numpy(), row_numbers):
+        texts = texts.sort_by("row_number")
     original = pa.nulls(size, vals.type)
     if job.spec["scaling"]["spread"]:
         original = matrices.as_lists(points.matrix(Rows(table), layout, every=True, gaps=True)[0], gaps=True)
-    first = int(size and nonces[0] == 1)
+    first = int(size and row_numbers[0] == 1)
     return pa.table(
         {
             "job": pa.repeat(job.name, size),
-            "nonce": nonces,
+            "row_number": row_numbers,
             "kind": pa.repeat("real", size),
             "id": texts["id"],
             "tag": texts["tag"],
@@ -65,14 +67,14 @@ def tagged(job: Job, table: pa.Table, layout: Layout, values: Floats, nonces: In
 def result(job: Job, rows: pa.Table, told: dict[str, Any]) -> pa.Table:
     """Rows of a snapshot with the source's own names, types and units."""
     spec = job.spec
-    with macros.stage(rows=rows) as stage:
-        names, types = macros.literal(spec["columns"]), macros.literal(spec["source_types"])
-        mined = stage.one(f"SELECT dbaudit_spread({names}, {types}) AS sql")["sql"]
+    with stages.opened(rows=rows) as stage:
+        names, types = queries.literal(spec["columns"]), queries.literal(spec["source_types"])
+        mined = stage.one(f"SELECT _dbaudit_spread({names}, {types}) AS sql")["sql"]
         cells = {
-            name: f"kept[{at + 1}]::{stage.known_type(kind)} AS {macros.quote(name)}"
+            name: f"kept[{at + 1}]::{stage.known_type(kind)} AS {queries.quote(name)}"
             for at, (name, kind) in enumerate(zip(told["kept"], told["kept_types"], strict=True))
         }
-        single = f"id::{stage.known_type(told['id_type'])} AS {macros.quote(told['ids'][0])}"
+        single = f"id::{stage.known_type(told['id_type'])} AS {queries.quote(told['ids'][0])}"
         ids = [cells.pop(name) for name in told["ids"]] if len(told["ids"]) > 1 else [single]
         listed = ", ".join([*ids, mined, *cells.values()])
         return stage.fetch(f"SELECT {listed} FROM (SELECT id, kept, coalesce(original, vals) AS vals FROM rows)")

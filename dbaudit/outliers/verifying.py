@@ -1,4 +1,4 @@
-"""`verify` for an outlier job: the steps of dbaudit_audit_job, with kernels doing the recount."""
+"""`verify` for an outlier job: the steps of _dbaudit_audit_job, with kernels doing the recount."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -8,33 +8,33 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import macros
-from dbaudit.arrays import Ints
+from dbaudit.database import queries
 from dbaudit.errors import InputError
 from dbaudit.io import columns
 from dbaudit.ledger.job import Job
-from dbaudit.outliers import claims, counting, explaining, matrices, outsourcing, proofs, snapshots, tagging
+from dbaudit.outliers import claims, counting, explaining, matrices, outsourcing, snapshots, tagging, verdicts
 from dbaudit.outliers.kernels.index import Index
 from dbaudit.report.audit import Report, Scene
+from dbaudit.runtime.arrays import Ints
 
 
 def verify(
-    job: Job, snapshot: snapshots.Snapshot, given: pa.Table, label: str | None, level: str, risk: float, explain: bool
+    job: Job, snapshot: snapshots.SentRows, given: pa.Table, label: str | None, level: str, risk: float, explain: bool
 ) -> Report:
-    taken, spec = proofs.risk_of(level, risk, ("decoys", "sampled", "exact")), job.spec
+    taken, spec = verdicts.risk_of(level, risk, ("decoys", "sampled", "exact")), job.spec
     decoys = matrices.from_lists(snapshot.decoys["vals"], len(spec["columns"]))
     with job.staged(dbaudit_rows=snapshot.decoys) as stage:
-        (test,) = stage.keep("test", macros.call("dbaudit_job_test", job.name, level, float(risk))).to_pylist()
-        sent_names = stage.one(f"SELECT dbaudit_sent_names({macros.literal(spec['columns'])}) AS n")["n"]
+        (test,) = stage.keep("test", queries.call("_dbaudit_job_test", job.name, level, float(risk))).to_pylist()
+        sent_names = stage.one(f"SELECT _dbaudit_sent_names({queries.literal(spec['columns'])}) AS n")["n"]
         rows, label = claims.picked(given, ["tag", *sent_names], spec["sent"], label)
         answer = _relevant(rows, sent_names)
         counter = snapshot.counter(test["d"], test["min_far"])
         stage.put(answer=answer, dbaudit_rows=snapshot.with_tags(answer[0]))
-        returned = stage.keep("returned", macros.call("dbaudit_returned_tags", job.name, "answer"))
+        returned = stage.keep("returned", queries.call("_dbaudit_returned_tags", job.name, "answer"))
         counted = _to_count(counter, returned, test)
         concerned = np.concatenate([counted, _rows(returned), _rows(snapshot.decoys)])
         stage.put(counts=counting.recount(counter, counted, decoys), sent=snapshot.take(np.unique(concerned)))
-        findings, borderline, evidence = proofs.judge(stage)
+        findings, borderline, evidence = verdicts.judge(stage)
 
     outliers, head = _rows(evidence.filter(pc.equal(evidence["code"], "outlier"))), snapshots.described(snapshot)
     result = tagging.result(job, snapshot.take(outliers), head)
@@ -54,15 +54,15 @@ def verify(
     if returned["strict"].null_count or level == "decoys":  # It is then not all true or false, or it is trusted.
         checked = [name for name in checked if name != columns.find(given, "strict")]
     facts |= {"checked": checked, "ignored": [name for name in given.column_names if name not in checked]}
-    report = proofs.report(level, taken, facts, findings, borderline, job.name, result)
-    marks = {"outlier": outliers} | proofs.marks_of(evidence)
+    report = verdicts.report(level, taken, facts, findings, borderline, job.name, result)
+    marks = {"outlier": outliers} | verdicts.marks_of(evidence)
     scene = Scene.of(spec["columns"], counting.plotted(counter, spec["rows"], marks))
-    disputed = () if level == "decoys" else proofs.for_provider(findings, evidence, test["min_far"])
+    disputed = () if level == "decoys" else verdicts.for_provider(findings, evidence, test["min_far"])
     return replace(report, scene=scene, disputed=disputed)
 
 
 def _rows(table: pa.Table) -> Ints:
-    return np.unique(np.asarray(table["nonce"].drop_null(), np.int64) - 1)
+    return np.unique(np.asarray(table["row_number"].drop_null(), np.int64) - 1)
 
 
 def _relevant(given: pa.Table, sent_names: list[str]) -> pa.Table:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dbaudit.arrays import Floats
 from dbaudit.errors import AnswerRejected
+from dbaudit.runtime.arrays import Floats
 
 
 @dataclass(frozen=True)

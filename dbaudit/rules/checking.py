@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from dbaudit import calls, thresholds
+from dbaudit.constants import RESULT_LIMIT
 from dbaudit.io.sources import Source
-from dbaudit.itemsets import baskets, forms, judging
-from dbaudit.itemsets.goals import LIMIT, Goal, rules_of
+from dbaudit.itemsets import baskets, findings, forms
+from dbaudit.itemsets.definitions import Definition, rules_of
 from dbaudit.report.audit import Report
-from dbaudit.rules import mining
+from dbaudit.rules import mining, results
 
 
 @calls.public
@@ -23,20 +24,23 @@ def check(
     min_count: int | None = None,
     max_length: int | None = None,
     single_consequent: bool = False,
-    limit: int = LIMIT,
+    limit: int = RESULT_LIMIT,
     support_as: str | None = None,
     item_ids: Source | None = None,
     answer_table: str | None = None,
     **reading: Unpack[forms.Reading],
 ) -> Report:
     """Audit `answer` as the rules of `source`, with certainty. Raises AnswerRejected if it is wrong."""
-    goal, confidence = Goal(min_support, min_count, "all", max_length, limit), mining.confidence_of(min_confidence)
+    goal, confidence = (
+        Definition(min_support, min_count, "all", max_length, limit),
+        mining.confidence_of(min_confidence),
+    )
     data = baskets.read(source, reading)
     lattice, codes = mining.lattice_of(data, goal), pa.array(np.arange(len(data.names), dtype=np.int32))
-    truth = mining.as_table(lattice, rules_of(lattice, confidence, single_consequent, limit), codes, data.size)
-    given = judging.read_answer(
+    truth = results.as_table(lattice, rules_of(lattice, confidence, single_consequent, limit), codes, data.size)
+    given = findings.read_answer(
         data, answer, answer_table, reading.get("con"), True, lambda: len(truth), support_as, item_ids
     )
-    case = judging.Case(data, goal, given)
-    found = judging.findings(case, truth.rename_columns({"antecedent": "items"}), single_consequent)
-    return judging.report(case, "rules", found).or_raise()
+    case = findings.Case(data, goal, given)
+    found = findings.findings(case, truth.rename_columns({"antecedent": "items"}), single_consequent)
+    return findings.report(case, "rules", found).or_raise()

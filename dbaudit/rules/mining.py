@@ -8,14 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import calls, threads, thresholds
-from dbaudit.arrays import Floats
+from dbaudit import calls, thresholds
+from dbaudit.constants import RESULT_LIMIT
 from dbaudit.errors import InputError
-from dbaudit.io import answers, columns, files, lists, sources, untrusted
-from dbaudit.itemsets import baskets, forms, labels
-from dbaudit.itemsets.goals import LIMIT, Goal, rules_of
+from dbaudit.io import columns, files, lists, sources, untrusted
+from dbaudit.itemsets import baskets, forms, labels, peer_formats
+from dbaudit.itemsets.definitions import Definition, rules_of
 from dbaudit.itemsets.kernels import sets
-from dbaudit.itemsets.kernels.lattice import Lattice, Rules, link, of_frequent
+from dbaudit.itemsets.kernels.lattice import Lattice, link, of_frequent
+from dbaudit.rules import results
+from dbaudit.runtime.arrays import Floats
 
 _MOST_BASKETS = 10**7  # Past this, fractions of a float's precision no longer tell how many baskets there were.
 
@@ -33,14 +35,14 @@ def mine(
     min_count: int | None = None,
     max_length: int | None = None,
     single_consequent: bool = False,
-    limit: int = LIMIT,
+    limit: int = RESULT_LIMIT,
     **reading: Unpack[forms.Reading],
 ) -> pa.Table:
     """The association rules of baskets, with consequents of every size unless `single_consequent`."""
-    goal, confidence = Goal(min_support, min_count, "all", max_length, limit), confidence_of(min_confidence)
+    goal, confidence = Definition(min_support, min_count, "all", max_length, limit), confidence_of(min_confidence)
     data = baskets.read(source, reading)
     lattice = lattice_of(data, goal)
-    rules = as_table(lattice, rules_of(lattice, confidence, single_consequent, limit), data.names, data.size)
+    rules = results.as_table(lattice, rules_of(lattice, confidence, single_consequent, limit), data.names, data.size)
     return labels.added(rules, data.labels)
 
 
@@ -50,7 +52,7 @@ def from_itemsets(
     *,
     min_confidence: thresholds.Share,
     single_consequent: bool = False,
-    limit: int = LIMIT,
+    limit: int = RESULT_LIMIT,
     table: str | None = None,
     con: sources.Connection | None = None,
     **running: Unpack[calls.Running],
@@ -59,7 +61,10 @@ def from_itemsets(
 
     If the itemsets have no counts, or no supports, the measures that need those are NULL.
     """
-    confidence, given = confidence_of(min_confidence), answers.read(itemsets, table, con, False, set, untrusted.memory)
+    confidence, given = (
+        confidence_of(min_confidence),
+        peer_formats.read(itemsets, table, con, False, set, untrusted.memory),
+    )
     column = given.sides[0]
     if columns.is_text(column.type.value_type) and sources.path_of(itemsets, con):
         column = lists.typed(column) if files.is_text(files.parts(Path(itemsets))[0]) else column
@@ -74,7 +79,7 @@ def from_itemsets(
             f"the itemset {column[lattice].as_py()} is empty, repeated or lacks a subset; rules need all the frequent "
             "itemsets, not just the closed or maximal ones"
         )
-    rules = as_table(
+    rules = results.as_table(
         lattice, rules_of(lattice, confidence, single_consequent, limit, ("--single-consequent",)), data.names, total
     )
     for name in unknown:
@@ -105,30 +110,5 @@ def _counts(figures: dict[str, Floats]) -> tuple[Floats, int, tuple[str, ...]]:
     raise InputError("every itemset needs its count or its unrounded support, and if it has both they must agree")
 
 
-def lattice_of(data: baskets.Counted, goal: Goal) -> Lattice:
+def lattice_of(data: baskets.Counted, goal: Definition) -> Lattice:
     return of_frequent(*goal.search(data).itemsets(len(data.names)))
-
-
-def as_table(lattice: Lattice, rules: Rules, names: pa.Array, total: int) -> pa.Table:
-    named = baskets.as_lists(lattice.itemsets, names)
-
-    def piece(span: tuple[int, int]) -> pa.RecordBatch:
-        whole, antecedent, consequent = (rows[slice(*span)] for rows in rules)
-        count = lattice.counts.take(whole)
-        left, right = (lattice.counts.take(rows).astype(np.float64) for rows in (antecedent, consequent))
-        support, confidence, expected = count / total, count / left, right / total
-        conviction = np.divide(1 - expected, 1 - confidence, out=np.full(len(count), np.inf), where=count < left)
-        return pa.record_batch(
-            {
-                "antecedent": named.take(antecedent),
-                "consequent": named.take(consequent),
-                "count": count,
-                "support": support,
-                "confidence": confidence,
-                "lift": confidence / expected,
-                "leverage": support - left / total * expected,
-                "conviction": conviction,
-            }
-        )
-
-    return pa.Table.from_batches(threads.run(piece, threads.spans(len(rules.whole), 1 << 15) or [(0, 0)]))

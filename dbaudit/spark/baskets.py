@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import macros
-from dbaudit.arrays import Bools, Ints
+from dbaudit.database import queries, stages
 from dbaudit.errors import InputError, NoRows
 from dbaudit.io.sources import Source
 from dbaudit.itemsets import baskets, forms, reading, spellings
@@ -20,6 +19,7 @@ from dbaudit.itemsets.forms import Form
 from dbaudit.itemsets.kernels import lattice, sets
 from dbaudit.itemsets.kernels.miner import Found, Wanted
 from dbaudit.itemsets.kernels.sets import Sets
+from dbaudit.runtime.arrays import Bools, Ints
 from dbaudit.spark import sources
 from dbaudit.spark.blocks import Blocks, cut
 
@@ -29,7 +29,7 @@ _LEAST_COUNT = 16  # a block's threshold; under this, chance makes too many item
 
 
 @dataclass(frozen=True)
-class Spread:
+class BasketsOnSpark:
     blocks: Blocks[Baskets]  # numbered from 0, and all in the same codes
     sizes: list[int]
     names: pa.Array
@@ -113,16 +113,16 @@ class Spread:
         frequent = np.flatnonzero(counts >= wanted.min_count)
         itemsets, counts = candidates.take(frequent), counts[frequent]
         if wanted.kind != "all":
-            with macros.stage(frequent=pa.table({"items": baskets.as_chunks(itemsets), "count": counts})) as stage:
+            with stages.opened(frequent=pa.table({"items": baskets.as_chunks(itemsets), "count": counts})) as stage:
                 short = f"len(items) <= {wanted.max_length or 'len(items)'}"
                 kept = stage.fetch(
-                    f"{macros.call('dbaudit_condense', 'frequent')} WHERE {wanted.kind} AND {short} ORDER BY items"
+                    f"{queries.call('_dbaudit_condense', 'frequent')} WHERE {wanted.kind} AND {short} ORDER BY items"
                 )
             itemsets, counts = baskets.as_sets(kept["items"]), kept["count"].to_numpy()
         return Found.of(itemsets, counts)
 
 
-def read(source: Source, options: forms.Reading) -> Spread:
+def read(source: Source, options: forms.Reading) -> BasketsOnSpark:
     if options.get("format") in ("baskets", "fimi"):
         raise InputError(f"--format {options['format']} is for text files, and Spark takes Parquet or a DataFrame")
 
@@ -135,7 +135,7 @@ def read(source: Source, options: forms.Reading) -> Spread:
     return of_forms(selected, reading.ignored_by(options))
 
 
-def of_forms(selected: Blocks[Form], ignored: list[str]) -> Spread:
+def of_forms(selected: Blocks[Form], ignored: list[str]) -> BasketsOnSpark:
     sizes = selected.gather(lambda form: len(form.entries()))
     if not sizes:
         raise NoRows("the source has no baskets")
@@ -145,7 +145,7 @@ def of_forms(selected: Blocks[Form], ignored: list[str]) -> Spread:
     def deal(form: Form) -> list[Form]:
         """The rows of one basket meet in one partition."""
         key = (
-            f"hash({', '.join(map(macros.quote, form.basket))})"
+            f"hash({', '.join(map(queries.quote, form.basket))})"
             if form.kind == "long"
             else "hash(row_number() OVER ())"
         )
@@ -171,6 +171,6 @@ def of_forms(selected: Blocks[Form], ignored: list[str]) -> Spread:
     )
     labels = None
     if tallies[0] is not None:
-        with macros.stage(tallies=pa.concat_tables(tallies).rename_columns({"count_all": "uses"})) as stage:
-            labels = stage.fetch(macros.call("dbaudit_commonest", "tallies"))
-    return Spread(encoded.then(lambda _, block: block[0].recoded(names)), list(counts), names, totals, labels)
+        with stages.opened(tallies=pa.concat_tables(tallies).rename_columns({"count_all": "uses"})) as stage:
+            labels = stage.fetch(queries.call("_dbaudit_commonest", "tallies"))
+    return BasketsOnSpark(encoded.then(lambda _, block: block[0].recoded(names)), list(counts), names, totals, labels)

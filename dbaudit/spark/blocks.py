@@ -16,8 +16,9 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
 
-from dbaudit import macros, threads
+from dbaudit.database import stages
 from dbaudit.errors import Error, NoRows
+from dbaudit.runtime import threads
 from dbaudit.spark import sessions
 
 Block = TypeVar("Block")
@@ -123,7 +124,7 @@ def _unpacked(batches: Iterable[pa.RecordBatch]) -> Numbered[Any]:
 
 def cut(table: pa.Table, hand: str, hands: int) -> list[pa.Table]:
     """A table's rows by the value of the SQL expression `hand`, which is from 0 to `hands` - 1."""
-    with macros.stage(given=table) as stage:
+    with stages.opened(given=table) as stage:
         places = stage.fetch(f"SELECT ({hand})::BIGINT FROM given")[0].to_numpy()
     table, order = table.combine_chunks(), np.argsort(places, kind="stable")
     return [table.take(rows) for rows in np.split(order, np.cumsum(np.bincount(places, minlength=hands))[:-1])]

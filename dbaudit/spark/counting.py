@@ -14,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dbaudit import progress, threads
-from dbaudit.arrays import Bools, Floats, Ints
+from dbaudit import progress
 from dbaudit.outliers.kernels import sampling
 from dbaudit.outliers.kernels.index import Index
+from dbaudit.runtime import threads
+from dbaudit.runtime.arrays import Bools, Floats, Ints
 from dbaudit.spark import quantiles
 from dbaudit.spark.blocks import Blocks
 
@@ -46,7 +47,7 @@ def _near(points: Floats, probes: Floats, d: float, most: int) -> Ints:
 
 
 @dataclass
-class Counter:
+class SparkCounter:
     stretches: Blocks[Stretch]
     size: int
     width: int

@@ -12,12 +12,12 @@ from dbaudit.itemsets.baskets import Baskets, Counted
 from dbaudit.itemsets.forms import Form
 from dbaudit.ledger.job import Job
 from dbaudit.spark import parts, sources
-from dbaudit.spark.baskets import Spread, of_forms
+from dbaudit.spark.baskets import BasketsOnSpark, of_forms
 from dbaudit.spark.blocks import Blocks, firsts
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class SentBasketsOnSpark:
     items: pa.Table
     rows: Blocks[pa.Table]
 
@@ -43,16 +43,16 @@ class Snapshot:
         parts.deal(self.rows, f"hash(items) % {self.rows.partitions}", path, partial(snapshots.write, job))
 
 
-def of_baskets(job: Job, items: pa.Table, data: Spread) -> Snapshot:
+def of_baskets(job: Job, items: pa.Table, data: BasketsOnSpark) -> SentBasketsOnSpark:
     starts = firsts(dict(enumerate(data.sizes)))
 
     def mask(number: int, block: Baskets) -> pa.Table:
         real = snapshots.masked(job, items, block.sets, starts[number] + np.arange(block.size))
         return pa.concat_tables([real, snapshots.fakes(job, items, number, len(starts)).cast(real.schema)])
 
-    return Snapshot(items, data.blocks.then(mask).kept())
+    return SentBasketsOnSpark(items, data.blocks.then(mask).kept())
 
 
-def restore(job: Job, place: Path, items: pa.Table) -> Snapshot:
+def restore(job: Job, place: Path, items: pa.Table) -> SentBasketsOnSpark:
     job.require_held(sources.rows_in(place))
-    return Snapshot(items, sources.stored(place))
+    return SentBasketsOnSpark(items, sources.stored(place))

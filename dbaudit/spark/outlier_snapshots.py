@@ -7,15 +7,15 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit.arrays import Ints
 from dbaudit.ledger.job import Job
 from dbaudit.outliers import matrices, snapshots, tagging
+from dbaudit.runtime.arrays import Ints
 from dbaudit.spark import counting, parts, sources
 from dbaudit.spark.blocks import Blocks
 
 
 @dataclass
-class Snapshot:
+class SentRowsOnSpark:
     job: Job
     real: Blocks[pa.Table]
     decoys: pa.Table
@@ -33,14 +33,16 @@ class Snapshot:
         parts.keep(self.real, place)
         self.place = place
 
-    def counter(self, d: float, min_far: int) -> counting.Counter:
-        stretches = self._rows(["nonce", "vals"]).then(
-            lambda _, rows: counting.Stretch(rows["nonce"][0].as_py() - 1, matrices.from_lists(rows["vals"]))
+    def counter(self, d: float, min_far: int) -> counting.SparkCounter:
+        stretches = self._rows(["row_number", "vals"]).then(
+            lambda _, rows: counting.Stretch(rows["row_number"][0].as_py() - 1, matrices.from_lists(rows["vals"]))
         )
-        return counting.Counter(stretches, self.job.spec["sent"], len(self.job.spec["columns"]), d, min_far)
+        return counting.SparkCounter(stretches, self.job.spec["sent"], len(self.job.spec["columns"]), d, min_far)
 
     def take(self, rows: Ints) -> pa.Table:
-        return _joined(self._rows().gather(lambda x: x.take(counting.among(rows, x["nonce"][0].as_py() - 1, len(x)))))
+        return _joined(
+            self._rows().gather(lambda x: x.take(counting.among(rows, x["row_number"][0].as_py() - 1, len(x))))
+        )
 
     def with_tags(self, tags: pa.ChunkedArray) -> pa.Table:
         named = tagging.canonical(tags)
@@ -63,6 +65,6 @@ def _joined(found: dict[int, pa.Table]) -> pa.Table:
     return parts.joined(found.values())
 
 
-def restore(job: Job, place: Path, decoys: pa.Table) -> Snapshot:
+def restore(job: Job, place: Path, decoys: pa.Table) -> SentRowsOnSpark:
     job.require_held(sources.rows_in(place) + len(decoys))
-    return Snapshot(job, sources.stored(place), decoys, place)
+    return SentRowsOnSpark(job, sources.stored(place), decoys, place)

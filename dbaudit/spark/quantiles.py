@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dbaudit.arrays import Floats, Ints
+from dbaudit.runtime.arrays import Floats, Ints
 from dbaudit.spark.blocks import Blocks
 
 

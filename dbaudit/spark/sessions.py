@@ -10,8 +10,8 @@ from py4j.protocol import Py4JError
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import SparkSession
 
-from dbaudit import calls
 from dbaudit.errors import InputError, UnfinishedError
+from dbaudit.runtime import engines
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def translated() -> Iterator[None]:
 
 def current() -> SparkSession:
     """The caller's session, or a new one on the master that was asked for. It is left running."""
-    master, builder = calls.master(), SparkSession.builder.appName("dbaudit")
+    master, builder = engines.master(), SparkSession.builder.appName("dbaudit")
     with translated():
         if session := SparkSession.getActiveSession():
             if master and session.conf.get("spark.master") != master:

@@ -12,7 +12,7 @@ from mlxtend.preprocessing import TransactionEncoder
 from samples import SALES, basket_cases, baskets_of, public, report_of, totals
 
 import dbaudit
-from dbaudit import macros
+from dbaudit.database import queries
 from dbaudit.io import outputs
 from dbaudit.itemsets import reading
 
@@ -35,7 +35,7 @@ def check(sql_or_none):
         sql.register("answer", answer)
         columns = ("basket", "item") if "item" in table.column_names else (None, "items")
         rows = sql.sql(
-            "SELECT code, count, cause " + macros.call(f"dbaudit_check_{what}", "sales", *columns, "answer", **options)
+            "SELECT code, count, cause " + queries.call(f"dbaudit_check_{what}", "sales", *columns, "answer", **options)
         ).fetchall()
         return {code: count for code, count, _ in rows}, rows[0][2] if rows else None
 

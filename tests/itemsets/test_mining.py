@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from samples import SALES, as_dict, basket_cases, baskets_of, public, rule_set
 
 import dbaudit
-from dbaudit import macros
+from dbaudit.database import queries
 from dbaudit.io import outputs
 from dbaudit.itemsets.kernels import miner
 
@@ -59,11 +59,11 @@ def test_rules_agree_with_brute_force(case, confidence, single):
 def test_the_macros_agree_with_brute_force(sql, case, kind, max_length, confidence):
     baskets, min_count = case
     sql.register("sales", baskets_of(baskets))
-    call = macros.call(
+    call = queries.call(
         "dbaudit_itemsets", "sales", None, "items", min_count=min_count, kind=kind, max_length=max_length
     )
     assert as_dict(sql.sql(call).to_arrow_table()) == oracles.itemsets(baskets, min_count, kind, max_length)
-    call = macros.call("dbaudit_rules", "sales", None, "items", min_count=min_count, min_confidence=confidence)
+    call = queries.call("dbaudit_rules", "sales", None, "items", min_count=min_count, min_confidence=confidence)
     assert rule_set(sql.sql(call).to_arrow_table()) == oracles.rules(baskets, min_count, confidence)
 
 
@@ -74,7 +74,7 @@ def mine(sql_or_none):
             return getattr(dbaudit, what).mine(table, **options)
         sql.register("sales", table)
         columns = ("basket", "item") if "item" in table.column_names else (None, "items")
-        return sql.sql(macros.call(f"dbaudit_{what}", "sales", *columns, **options)).to_arrow_table()
+        return sql.sql(queries.call(f"dbaudit_{what}", "sales", *columns, **options)).to_arrow_table()
 
     return run
 

@@ -16,7 +16,7 @@ from samples import SALES, as_dict, basket_cases, baskets_of, leftovers, opened,
 from scipy.stats import spearmanr
 
 import dbaudit
-from dbaudit import macros
+from dbaudit.database import queries
 from dbaudit.itemsets import reading
 
 SCHEMES = ["padded", "one-to-n", "one-to-one"]
@@ -64,12 +64,12 @@ def test_the_round_trip_in_sql(sql, scheme):
     sql.from_arrow(reading.read(SALES, {}).table.rename_columns(["count", "items", "k"])).create("sales")
     source = ("job", "sales", "count", "items")
     sql.execute(
-        "INSERT INTO dbaudit_jobs " + macros.call("dbaudit_plan_itemsets", *source, min_support=0.05, scheme=scheme)
+        "INSERT INTO dbaudit_jobs " + queries.call("dbaudit_plan_itemsets", *source, min_support=0.05, scheme=scheme)
     )
     with pytest.raises(duckdb.Error, match="needs its item map first"):
-        sql.execute("INSERT INTO dbaudit_baskets " + macros.call("dbaudit_mask", *source))
-    sql.execute("INSERT INTO dbaudit_items " + macros.call("dbaudit_map_items", *source))
-    sql.execute("INSERT INTO dbaudit_baskets " + macros.call("dbaudit_mask", *source))
+        sql.execute("INSERT INTO dbaudit_baskets " + queries.call("dbaudit_mask", *source))
+    sql.execute("INSERT INTO dbaudit_items " + queries.call("dbaudit_map_items", *source))
+    sql.execute("INSERT INTO dbaudit_baskets " + queries.call("dbaudit_mask", *source))
     dbaudit.jobs.export("job", "out", con=sql)
     sql.from_arrow(dbaudit.answer("out")).create("answer")
     expected = as_dict(dbaudit.itemsets.mine(SALES, min_support=0.05))
@@ -115,8 +115,8 @@ def test_the_one_to_n_transformation_is_valid_and_complete(mapping):
     con.register("draws", baskets_of(map(list, powerset(tokens)), pa.int32()))
     for basket in powerset(range(len(mapping))):
         made = con.sql(
-            f"SELECT dbaudit_transform(dbaudit_image({sorted(basket)}::INT[], l), d.items, l)"
-            " FROM draws d, dbaudit_item_lists('j') l"
+            f"SELECT _dbaudit_transform(_dbaudit_image({sorted(basket)}::INT[], l), d.items, l)"
+            " FROM draws d, _dbaudit_item_lists('j') l"
         ).fetchall()
         valid = {
             tuple(sorted(sent))

@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import hypergeom
 
 import dbaudit
-from dbaudit import macros
+from dbaudit.database import queries
 from dbaudit.outliers.kernels import sampling
 from dbaudit.outliers.kernels.index import Index
 
@@ -158,7 +158,7 @@ def check(sql_or_none):
             ]
         sql.register("points", table)
         sql.register("answer", answer)
-        call = macros.call("dbaudit_check_outliers", "points", "id", table.column_names[1:], "answer", p, d)
+        call = queries.call("dbaudit_check_outliers", "points", "id", table.column_names[1:], "answer", p, d)
         return sql.sql(f"SELECT code, count, cause {call}").fetchall()
 
     return run

@@ -15,7 +15,8 @@ from hypothesis import given, settings
 from samples import cloud, outlier_cases, table_of
 
 import dbaudit
-from dbaudit import macros, progress
+from dbaudit import progress
+from dbaudit.database import queries
 from dbaudit.outliers.kernels.index import Index
 
 
@@ -32,7 +33,7 @@ def test_the_macro_agrees_with_brute_force(sql, case):
     points, p, d = case
     table = table_of(points)
     sql.register("points", table)
-    found = sql.sql(macros.call("dbaudit_outliers", "points", "id", table.column_names[1:], p, d)).to_arrow_table()
+    found = sql.sql(queries.call("dbaudit_outliers", "points", "id", table.column_names[1:], p, d)).to_arrow_table()
     assert (
         found.to_pylist() == table.take(pa.array(oracles.outliers(points, p, d), pa.int64()).to_numpy() - 1).to_pylist()
     )
@@ -79,7 +80,7 @@ def test_thresholds_are_exact_decimals(sql):
     assert math.ceil(0.07 * 100) == 8
     table = table_of([[0]] * 93 + [[9]] * 7)
     assert len(dbaudit.outliers.mine(table, p=0.07, d=1)) == 100
-    assert sql.sql("SELECT dbaudit_at_least(0.07::DOUBLE, 100), dbaudit_at_least(0.28, 25)").fetchall()[0] == (7, 7)
+    assert sql.sql("SELECT _dbaudit_at_least(0.07::DOUBLE, 100), _dbaudit_at_least(0.28, 25)").fetchall()[0] == (7, 7)
 
 
 def test_every_kind_of_source_gives_the_same_result():

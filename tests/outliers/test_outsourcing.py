@@ -18,8 +18,8 @@ from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 
 import dbaudit
-from dbaudit import macros
-from dbaudit.ledger import engines, folders
+from dbaudit.database import queries
+from dbaudit.ledger import backends, job_folder
 
 JOB = {"p": 0.8, "d": 25, "all_columns": True, "job": "job"}
 
@@ -60,8 +60,8 @@ def test_only_tags_and_the_chosen_columns_leave():
         keys = [
             key for (key,) in con.sql("SELECT key FROM dbaudit_jobs UNION SELECT key FROM dbaudit_ledger").fetchall()
         ]
-        nonces = dict(con.sql("SELECT tag::VARCHAR, nonce FROM dbaudit_rows").fetchall())
-    assert abs(np.corrcoef([nonces[tag] for tag in sent["tag"].to_pylist()], np.arange(len(sent)))[0, 1]) < 0.1
+        row_numbers = dict(con.sql("SELECT tag::VARCHAR, row_number FROM dbaudit_rows").fetchall())
+    assert abs(np.corrcoef([row_numbers[tag] for tag in sent["tag"].to_pylist()], np.arange(len(sent)))[0, 1]) < 0.1
     assert sorted(path.name for path in Path("out").iterdir()) == ["README.txt", "data.parquet", "request.json"]
     for path in Path("out").iterdir():
         assert not any(
@@ -78,8 +78,8 @@ def test_tags_are_hmacs_of_nonce_kind_and_value_bits():
         (bits,) = struct.unpack(">Q", struct.pack(">d", value + 0.0))
         return struct.pack(">Q", bits | 1 << 63 if bits < 1 << 63 else ~bits & (1 << 64) - 1)
 
-    for nonce, kind, tag, vals in con.sql("SELECT nonce, kind, tag, vals FROM dbaudit_rows").fetchall():
-        message = f"{kind}{nonce}:".encode() + b"\1" + b"".join(b"\1" + sortable(v) for v in vals) + b"\0"
+    for row_number, kind, tag, vals in con.sql("SELECT row_number, kind, tag, vals FROM dbaudit_rows").fetchall():
+        message = f"{kind}{row_number}:".encode() + b"\1" + b"".join(b"\1" + sortable(v) for v in vals) + b"\0"
         assert tag.hex == job_id[:8] + hmac.new(key, message, hashlib.sha256).hexdigest()[:24]
 
 
@@ -119,7 +119,7 @@ def test_later_changes_to_the_source_do_not_disturb_the_audit():
     assert dbaudit.verify("job", dbaudit.answer("out"), con=con).result == expected
 
 
-@pytest.mark.parametrize("failing", [(folders, "write"), (engines.DuckDB, "insert")])
+@pytest.mark.parametrize("failing", [(job_folder, "write"), (backends.DuckDB, "insert")])
 def test_a_failure_leaves_neither_job_nor_folder(monkeypatch, failing):
     con, original = duckdb.connect(), getattr(*failing)
     dbaudit.install(con)
@@ -153,10 +153,10 @@ def test_a_job_made_in_sql_is_verified_in_python(sql):
     table = table_of(cloud(800)).rename_columns(["Row Key", "p", "tag", 'it\'s "d"?'])
     sql.from_arrow(table).create("_source")
     columns = table.column_names[1:]
-    sql.execute("INSERT INTO dbaudit_jobs " + macros.call("dbaudit_plan_outliers", "j", "_source", columns, 0.8, 25))
+    sql.execute("INSERT INTO dbaudit_jobs " + queries.call("dbaudit_plan_outliers", "j", "_source", columns, 0.8, 25))
     with pytest.raises(duckdb.Error, match="insert dbaudit_tag once"):
-        sql.sql(macros.call("dbaudit_outbox", "j", columns)).fetchall()
-    for step in (macros.call("dbaudit_tag", "j", "_source", "Row Key", columns), "FROM dbaudit_decoys('j')"):
+        sql.sql(queries.call("dbaudit_outbox", "j", columns)).fetchall()
+    for step in (queries.call("dbaudit_tag", "j", "_source", "Row Key", columns), "FROM dbaudit_decoys('j')"):
         sql.execute(f"INSERT INTO dbaudit_rows {step}")
         with pytest.raises(duckdb.Error, match="already has its"):
             sql.execute(f"INSERT INTO dbaudit_rows {step}")

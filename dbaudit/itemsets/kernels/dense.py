@@ -6,10 +6,10 @@ elsewhere, and they are followed only for closed and maximal itemsets. If a pass
 below is closed; an itemset with no frequent candidate or passed item is maximal. So no repository is needed.
 """
 
-from dbaudit.arrays import int64
-from dbaudit.itemsets.kernels.records import ALL, CLOSED, DONE, MAXIMAL, NO_ROOM, STOPPED, Goal, Work, write
+from dbaudit.itemsets.kernels.records import ALL, CLOSED, DONE, MAXIMAL, NO_ROOM, STOPPED, Definition, Work, write
 from dbaudit.itemsets.kernels.sets import intersect
-from dbaudit.jit import step
+from dbaudit.runtime.arrays import int64
+from dbaudit.runtime.jit import step
 
 ITEM, COUNT, BITS = range(3)  # of a slot
 _FIRST, _NEXT, _LAST, _END, _FREE, _TOP = range(6)  # of a level: its slots, its candidates left, free items, bits used
@@ -30,7 +30,7 @@ def insert(work: Work, first: int, end: int, item: int, count: int, bits: int) -
 
 
 @step
-def _leap(goal: Goal, work: Work, first: int, passed: int, end: int, top: int, words: int) -> int:
+def _leap(goal: Definition, work: Work, first: int, passed: int, end: int, top: int, words: int) -> int:
     """The count of the itemset with all its candidates added: 0 if infrequent, -1 if frequent but not maximal."""
     slots = work.slots
     joined, count = slots[passed - 1, BITS], slots[passed - 1, COUNT]
@@ -46,7 +46,7 @@ def _leap(goal: Goal, work: Work, first: int, passed: int, end: int, top: int, w
 
 
 @step
-def search(goal: Goal, work: Work, words: int, size: int, begin: int, stop: int, fixed: int, free: int) -> int:
+def search(goal: Definition, work: Work, words: int, size: int, begin: int, stop: int, fixed: int, free: int) -> int:
     """Extend the current itemset by each of the slots `begin` to `stop`, out of the `size` that have been filled."""
     slots, levels, bits = work.slots, work.levels, work.bits
     levels[0, _FIRST], levels[0, _NEXT], levels[0, _LAST] = 0, begin, stop

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dbaudit.arrays import Floats, Ints
-from dbaudit.jit import kernel, step
+from dbaudit.runtime.arrays import Floats, Ints
+from dbaudit.runtime.jit import kernel, step
 
 _POPULATION, _GENERATIONS = 12, 40
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbaudit import threads
-from dbaudit.arrays import Int32s, Ints, int64
 from dbaudit.itemsets.kernels.sets import Sets
-from dbaudit.jit import inlined, kernel
+from dbaudit.runtime import threads
+from dbaudit.runtime.arrays import Int32s, Ints, int64
+from dbaudit.runtime.jit import inlined, kernel
 
 EMPTY, ABSENT = -1, -2  # in place of an itemset's row
 

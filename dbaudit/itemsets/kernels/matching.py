@@ -7,9 +7,9 @@ hide one another, so callers must confirm a miss in another way.
 
 import numpy as np
 
-from dbaudit.arrays import Int32s, Ints, Words
 from dbaudit.itemsets.kernels.sets import Sets
-from dbaudit.jit import kernel
+from dbaudit.runtime.arrays import Int32s, Ints, Words
+from dbaudit.runtime.jit import kernel
 
 _ROW = np.uint64(0xFFFFFFFF)  # a cell holds half of a hash, and the set's row plus one
 

@@ -6,11 +6,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from dbaudit import threads
-from dbaudit.arrays import Int32s, Ints, Words
 from dbaudit.itemsets.kernels import records, sets, sparse
-from dbaudit.itemsets.kernels.records import ENTRIES, ITEMSETS, NO_ROOM, STOPPED, WRITTEN, Goal, Work
+from dbaudit.itemsets.kernels.records import ENTRIES, ITEMSETS, NO_ROOM, STOPPED, WRITTEN, Definition, Work
 from dbaudit.itemsets.kernels.sets import Sets
+from dbaudit.runtime import threads
+from dbaudit.runtime.arrays import Int32s, Ints, Words
 
 KINDS = ("all", "closed", "maximal")
 ITEMS_PER_RESULT = 24  # with the limit on itemsets, this bounds memory when they are long
@@ -111,7 +111,7 @@ def search(baskets: Sets, supports: Ints, wanted: Wanted) -> Found | None:
     frequent = np.flatnonzero(supports >= min_count)
     order = frequent[np.argsort(-supports[frequent], kind="stable")]
     size, stop = len(order), np.zeros(1, np.int64)
-    goal = Goal(min_count, min(max_length or size, size), KINDS.index(kind), limit, stop)
+    goal = Definition(min_count, min(max_length or size, size), KINDS.index(kind), limit, stop)
     if not size:
         return Found([Batch(np.empty(0, np.int32), 0, 0)], 0)
     table, bits = _first_table(baskets, supports, order)

@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbaudit.arrays import Int32s, Ints, Words
 from dbaudit.itemsets.kernels.sets import sort_run
-from dbaudit.jit import kernel, step
+from dbaudit.runtime.arrays import Int32s, Ints, Words
+from dbaudit.runtime.jit import kernel, step
 
 ALL, CLOSED, MAXIMAL = range(3)
 DONE, NO_ROOM, STOPPED = range(3)  # how a search ends
 WRITTEN, ITEMSETS, ENTRIES = range(3)  # of Work.totals: numbers in the records; itemsets and items they stand for
 
 
-class Goal(NamedTuple):
+class Definition(NamedTuple):
     min_count: int
     max_length: int
     kind: int
@@ -43,7 +43,7 @@ class Work(NamedTuple):
 
 
 @step
-def write(goal: Goal, work: Work, count: int, fixed: int, free: int) -> int:
+def write(goal: Definition, work: Work, count: int, fixed: int, free: int) -> int:
     """Record the itemset `work.fixed[:fixed]`, with `work.free[:free]` optional if all itemsets are wanted."""
     at = work.totals[WRITTEN]
     if at + fixed + free + 3 > len(work.records):

@@ -8,8 +8,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from dbaudit.arrays import Int32s, Ints, Words, int64
-from dbaudit.jit import intrinsic, kernel, step
+from dbaudit.runtime.arrays import Int32s, Ints, Words, int64
+from dbaudit.runtime.jit import intrinsic, kernel, step
 
 
 class Sets(NamedTuple):

@@ -8,11 +8,11 @@ written as bitsets instead and the dense search takes over.
 
 import numpy as np
 
-from dbaudit.arrays import Int32s, Ints, Words, int64
 from dbaudit.itemsets.kernels import dense
-from dbaudit.itemsets.kernels.records import ALL, CLOSED, DONE, NO_ROOM, STOPPED, Goal, Work, write
+from dbaudit.itemsets.kernels.records import ALL, CLOSED, DONE, NO_ROOM, STOPPED, Definition, Work, write
 from dbaudit.itemsets.kernels.sets import Sets, prefetch, sort_run
-from dbaudit.jit import inlined, kernel, step
+from dbaudit.runtime.arrays import Int32s, Ints, Words, int64
+from dbaudit.runtime.jit import inlined, kernel, step
 
 # A table of n items is a run of int32: their codes, the n + 1 bounds of their row lists, those lists, and the rows.
 END = np.iinfo(np.int32).max
@@ -110,7 +110,7 @@ def _write_rows(table: Int32s, rows: Int32s, below: int, recode: Int32s, into: I
 
 
 @kernel
-def search(goal: Goal, work: Work, first: Int32s, size: int, begin: int, stop: int, bits: Words) -> int:
+def search(goal: Definition, work: Work, first: Int32s, size: int, begin: int, stop: int, bits: Words) -> int:
     """Find the itemsets whose rarest item is number `begin` to `stop` of the first table.
 
     If that table is dense, `first` holds just the codes and counts of its items, and `bits` their bitsets.

@@ -6,11 +6,11 @@ baskets of its rarest item.
 
 import numpy as np
 
-from dbaudit import threads
-from dbaudit.arrays import Int32s, Ints, Words
 from dbaudit.itemsets.kernels import sets
 from dbaudit.itemsets.kernels.sets import Sets, intersect
-from dbaudit.jit import kernel
+from dbaudit.runtime import threads
+from dbaudit.runtime.arrays import Int32s, Ints, Words
+from dbaudit.runtime.jit import kernel
 
 
 def count(baskets: Sets, supports: Ints, itemsets: Sets) -> Ints:

@@ -4,10 +4,10 @@ from copy import copy
 
 import numpy as np
 
-from dbaudit import threads
-from dbaudit.arrays import Bools, Floats, Ints
 from dbaudit.outliers.kernels import moments, search, tree
 from dbaudit.outliers.kernels.search import INNER, NEAR, OUTER, WORK
+from dbaudit.runtime import threads
+from dbaudit.runtime.arrays import Bools, Floats, Ints
 
 _TASK_WORK = 1 << 31  # the most multiplications in one task, which bounds the wait for Ctrl-C
 _TOGETHER = 1 << 21  # rows, which bounds memory

@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
-from dbaudit.jit import intrinsic
+from dbaudit.runtime.jit import intrinsic
 
 WIDTH = 16
 SURE = 4096  # `tally` keeps two counts in one float: sure * SURE + possible. Exact up to 2048 values.

@@ -8,11 +8,11 @@ fact about the rows, not an estimate. Summed over a few nodes it settles most ro
 
 import numpy as np
 
-from dbaudit import threads
-from dbaudit.arrays import Bools, Floats, Ints
-from dbaudit.jit import kernel, step
 from dbaudit.outliers.kernels.panels import BLOCK, STRIDE
 from dbaudit.outliers.kernels.tree import CHILD, MEAN, START, STOP, Tree
+from dbaudit.runtime import threads
+from dbaudit.runtime.arrays import Bools, Floats, Ints
+from dbaudit.runtime.jit import kernel, step
 
 _SLACK = 1e-6  # far above the rounding error of sums of 2^31 terms, in units of d
 _MOST_NODES = 512

@@ -8,9 +8,9 @@ error to matter, so the band depends on the probe alone. Pairs inside the band c
 
 import numpy as np
 
-from dbaudit.arrays import Float32s, Floats, Ints
-from dbaudit.jit import kernel, step
 from dbaudit.outliers.kernels.lanes import SURE, WIDTH, add_product, load, tally, total, zeros
+from dbaudit.runtime.arrays import Float32s, Floats, Ints
+from dbaudit.runtime.jit import kernel, step
 
 BLOCK = 128  # probes handled together
 STRIDE = BLOCK + 8  # not a power of two, which would put a probe's columns in the same cache sets

@@ -15,11 +15,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dbaudit import threads
-from dbaudit.arrays import Bools, Ints
 from dbaudit.outliers.kernels import panels, tree
 from dbaudit.outliers.kernels.index import Index
 from dbaudit.outliers.kernels.lanes import WIDTH
+from dbaudit.runtime import threads
+from dbaudit.runtime.arrays import Bools, Ints
 
 _FIRST_LOOK = 64
 _ROUNDING = 1e-3  # covers the error of lgamma on billions of rows

@@ -8,11 +8,11 @@ and rounding is monotonic, so they are exact. A careful walk also recounts in fl
 
 import numpy as np
 
-from dbaudit.arrays import Bools, Floats, Ints, int64
-from dbaudit.jit import kernel, step
 from dbaudit.outliers.kernels.lanes import SURE, WIDTH
 from dbaudit.outliers.kernels.panels import BLOCK, RUN, STRIDE, aim, scan
 from dbaudit.outliers.kernels.tree import CHILD, HIGH, LOW, MAX_DEPTH, MEAN, PANEL, START, STOP, Tree
+from dbaudit.runtime.arrays import Bools, Floats, Ints, int64
+from dbaudit.runtime.jit import kernel, step
 
 ROUNDING = 1e-9  # a distance this close to d, relatively, may fall on either side in another program
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbaudit import threads
-from dbaudit.arrays import Float32s, Floats, Ints, int64
-from dbaudit.jit import kernel, step
 from dbaudit.outliers.kernels.lanes import WIDTH
 from dbaudit.outliers.kernels.panels import pack
+from dbaudit.runtime import threads
+from dbaudit.runtime.arrays import Float32s, Floats, Ints, int64
+from dbaudit.runtime.jit import kernel, step
 
 START, STOP, CHILD, PANEL = range(4)  # columns of Tree.nodes; the right child follows the left, a leaf has 0
 LOW, HIGH, MEAN = range(3)  # rows of Tree.boxes[node]

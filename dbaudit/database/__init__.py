@@ -1,0 +1,1 @@
+"""The private DuckDB in which Python runs the macros of sql/."""

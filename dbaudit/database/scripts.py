@@ -1,0 +1,47 @@
+"""The SQL in sql/, ready to run."""
+
+import inspect
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from dbaudit import constants, formulas
+from dbaudit.database.queries import literal
+
+TABLES = "ledger/tables"
+
+# Files in the order they load. DuckDB binds a macro when it is created, so those that name the ledger's tables
+# can exist only where the ledger does.
+STANDALONE = (
+    *(f"common/{name}" for name in ("formulas", "basics", "keys")),
+    *(f"outliers/{name}" for name in ("points", "scaling", "counts", "mining", "findings", "checks")),
+    *(f"itemsets/{name}" for name in ("baskets", "labels", "counts", "profile", "mining", "findings", "checks")),
+    "common/catalogue",
+)
+WITH_LEDGER = (
+    "ledger/jobs",
+    *(f"outliers/{name}" for name in ("jobs", "decoys", "audits")),
+    *(f"itemsets/{name}" for name in ("jobs", "masking", "audits")),
+    "ledger/requests",
+)
+
+_PACKAGE = Path(__file__).parent.parent
+_FOLDER = _PACKAGE / "sql" if (_PACKAGE / "sql").is_dir() else _PACKAGE.parent / "sql"  # a wheel, or a checkout
+
+
+def script(names: Sequence[str], *, temporary: bool = False) -> str:
+    """Some files as one text. In them, ${NAME} stands for that value of constants.py."""
+    text = "\n".join((_FOLDER / f"{name}.sql").read_text(encoding="utf-8") for name in names)
+    text = re.sub(r"\$\{(\w+)\}", lambda found: _filled(found[1]), text)
+    return text.replace("CREATE OR REPLACE MACRO", "CREATE OR REPLACE TEMP MACRO") if temporary else text
+
+
+def _filled(name: str) -> str:
+    if name != "FORMULAS":
+        return literal(getattr(constants, name))
+    macros = []
+    for formula in formulas.SHARED:
+        parameters = list(inspect.signature(formula).parameters)
+        body = formula(*map(formulas.Symbol, parameters))
+        macros.append(f"CREATE OR REPLACE MACRO _dbaudit_{formula.__name__}({', '.join(parameters)}) AS {body};")
+    return "\n".join(macros)

@@ -1,0 +1,1 @@
+"""Putting dbaudit into the user's own database."""

@@ -1,0 +1,111 @@
+"""Turning counts into a report that claims what was proved and no more."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbaudit import thresholds
+from dbaudit.database import queries, stages
+from dbaudit.errors import require_choice
+from dbaudit.report.audit import Finding, Report, findings_of, unchecked
+from dbaudit.runtime.arrays import Ints
+
+
+def risk_of(level: str, risk: float, levels: tuple[str, ...]) -> float:
+    """The risk that the counting may take at this level."""
+    require_choice("--level", level, levels)
+    thresholds.fraction(risk, "--risk")
+    return float(risk) if level == "sampled" else 0.0
+
+
+def room(rows: int, columns: int) -> Callable[[], int]:
+    """The bytes that an answer may need: every row, with every column as text."""
+    return lambda: rows * (256 + 32 * columns)
+
+
+def judge(stage: stages.Stage) -> tuple[tuple[Finding, ...], list[dict[str, Any]], pa.Table]:
+    """The findings, the borderline rows and all the evidence, from the relations sent, returned, counts and test."""
+    evidence = stage.keep("evidence", queries.call("_dbaudit_outlier_evidence", "sent", "returned", "counts", "test"))
+    borderline = (
+        evidence.filter(pc.equal(evidence["code"], "borderline")).sort_by("row_number").select(["id", "detail"])
+    )
+    findings = findings_of(stage.fetch(queries.call("_dbaudit_outlier_findings", "evidence", "returned", "test")))
+    return findings, borderline.to_pylist(), evidence
+
+
+def marks_of(evidence: pa.Table) -> dict[str, Ints]:
+    """The rows to point out in a plot."""
+    codes = {"missed": "missing_outlier", "false": "false_outlier"}
+    return {
+        mark: evidence.filter(pc.equal(evidence["code"], code))["row_number"].to_numpy() - 1
+        for mark, code in codes.items()
+    }
+
+
+def for_provider(findings: tuple[Finding, ...], evidence: pa.Table, min_far: int) -> tuple[Finding, ...]:
+    """The findings by tag alone. Decoys are counted, worded and ordered like any row, so none can be told apart."""
+    merged = {"missing_decoy": "missing_outlier", "returned_decoy": "false_outlier"}
+    wordings = {"missing_outlier": "Outliers are missing", "false_outlier": "Ordinary rows were returned as outliers"}
+    shown = []
+    for code in dict.fromkeys(merged.get(finding.code, finding.code) for finding in findings):
+        alike = [finding for finding in findings if merged.get(finding.code, finding.code) == code]
+        rows = evidence.filter(pc.is_in(evidence["code"], pa.array([finding.code for finding in alike]))).sort_by("tag")
+        examples = []
+        for row in rows[:20].to_pylist():
+            detail = "its claim is wrong" if code in wordings else row["detail"]
+            if code in wordings and row["far"] is not None:
+                bound = "at most " * (code == "false_outlier")
+                detail = f"{bound}{row['far']:,} rows are farther than d; min_far is {min_far:,}"
+            examples.append({"tag": row["tag"], "detail": detail})
+        shown.append(
+            Finding(code, len(rows), code == "missing_outlier", wordings.get(code, alike[0].message), None, examples)
+        )
+    return tuple(sorted(shown, key=lambda finding: finding.code))
+
+
+def decoy_bound(far: int, near: int, tolerance: float) -> float:
+    """The chance of a decoy catching an answer that mislabels that share of outliers, or of all other rows."""
+    return math.floor((1 - (1 - tolerance) ** min(far, near)) * 1e6) / 1e6
+
+
+def _statement(level: str, risk: float, facts: dict[str, Any], accepted: bool) -> str:
+    if not accepted:
+        return "Proved: the answer is wrong. Each finding rests on an exact count or comparison, not on a sample."
+    if level == "decoys":
+        return (
+            f"Not proved. All {facts['far_decoys'] + facts['near_decoys']:,} decoys were labelled rightly, which "
+            f"catches, with probability {facts['decoy_confidence']:g}, an answer that drops "
+            f"{facts['tolerance'] * 100:g}% of the outliers or adds {facts['tolerance'] * 100:g}% of all ordinary rows "
+            "at random. A provider who spots the decoys is not caught; the default level would catch one."
+        )
+    rounding = ""
+    if borderline := facts["borderline"]:
+        rounding = f" The status of {borderline:,} borderline rows turns on rounding, and the owner's count settles it."
+    if level == "exact":
+        return (
+            f"Proved with certainty: the answer names exactly the outliers among all {facts['rows']:,} rows.{rounding}"
+        )
+    return (
+        f"Proved: the answer names exactly the outliers among all {facts['rows']:,} rows. A wrong list would have "
+        f"passed with probability at most {risk:g}, whatever the provider knew.{rounding}"
+    )
+
+
+def report(
+    level: str,
+    risk: float,
+    facts: dict[str, Any],
+    findings: tuple[Finding, ...],
+    borderline: list[dict[str, Any]],
+    job: str | None = None,
+    result: pa.Table | None = None,
+) -> Report:
+    facts = facts | {"borderline": len(borderline), "borderline_examples": borderline[:5]}
+    proved = _statement(level, risk, facts, not findings)
+    proved += "" if findings else unchecked(facts["ignored"])
+    if dropped := len(facts["not_audited"]):
+        proved += f" {dropped:,} more {'row was' if dropped == 1 else 'rows were'} dropped for a NULL, and not audited."
+    return Report("outliers", level, None if level == "decoys" else risk, proved, findings, job, facts, result)

@@ -1,0 +1,1 @@
+"""Deleting items from baskets until chosen rules cannot be mined."""

@@ -1,0 +1,1 @@
+"""Threads, Ctrl-C, compiled kernels and the choice of engine. Nothing here knows of tables."""

@@ -1,0 +1,181 @@
+"""A source of points on a cluster: outliers/points.py, a block at a time."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbaudit.database import digests, queries, stages
+from dbaudit.errors import InputError, NoRows
+from dbaudit.io import columns
+from dbaudit.io.selection import Rows
+from dbaudit.io.sources import Source
+from dbaudit.ledger.job import Job
+from dbaudit.outliers import identities, matrices, point_sources, points, snapshots, tagging
+from dbaudit.outliers import layout as layouts
+from dbaudit.outliers.layout import Layout
+from dbaudit.outliers.scaling import Scaling
+from dbaudit.runtime.arrays import Floats, Ints
+from dbaudit.spark import counting, outlier_snapshots, quantiles, sources
+from dbaudit.spark.blocks import Blocks, cut, firsts
+from dbaudit.spark.counting import Stretch
+
+
+class Part(NamedTuple):
+    """The rows of a block that count, from the row `first` on."""
+
+    first: int
+    rows: Rows
+
+    def values(self, layout: Layout, scaling: Scaling) -> Floats:
+        values = points.matrix(self.rows, layout, every=True, gaps=scaling.nulls == "median")[0]
+        if scaling.spread:
+            points.scaled(values, scaling)
+        return values
+
+    def key(self, layout: Layout) -> pa.ChunkedArray:
+        return identities.key_of(self.rows, layout.ids)
+
+
+@dataclass
+class PointsOnSpark:
+    parts: Blocks[Part]
+    size: int
+    layout: Layout
+    scaling: Scaling
+    varying: list[str]
+    dropped: pa.Table
+    empty: pa.Table  # with the layout's columns
+
+    def _values(self) -> Blocks[Floats]:
+        layout, scaling = self.layout, self.scaling
+        return self.parts.then(lambda _, part: part.values(layout, scaling))
+
+    def counter(self, d: float, min_far: int) -> counting.SparkCounter:
+        layout, scaling = self.layout, self.scaling
+        stretches = self.parts.then(lambda _, part: Stretch(part.first, part.values(layout, scaling)))
+        return counting.SparkCounter(stretches, self.size, len(self.varying), d, min_far)
+
+    def take(self, rows: Ints) -> pa.Table:
+        found = self.parts.gather(lambda x: x.rows.table.take(counting.among(rows, x.first, len(x.rows.table))))
+        return pa.concat_tables(found.values())
+
+    def find(self, keys: pa.ChunkedArray) -> Ints:
+        layout = self.layout
+        return np.concatenate(
+            list(self.parts.gather(lambda x: x.first + point_sources.matching(x.key(layout), keys)).values())
+        )
+
+    def is_whole(self) -> bool:
+        return self.scaling.scale == "none" and all(self._values().gather(matrices.is_whole).values())
+
+    def shares(self) -> dict[str, float]:
+        return matrices.shares_of(matrices.pooled(self._values().gather(matrices.moments).values())[1], self.varying)
+
+    def digest(self) -> str:
+        sums = self.parts.gather(lambda part: digests.sums(part.rows.table)).values()
+        return digests.digest_of([[sum(each) for each in zip(*sums, strict=True)], digests.sums(self.dropped)])
+
+    def facts(self) -> pa.Table:
+        names = self.layout.columns
+        found = pa.concat_tables(self.parts.gather(lambda part: points.facts(part.rows.table, names)).values())
+        low, high = (np.array(found[end].to_pylist(), np.float64) for end in ("low", "high"))
+        ranges = {"low": np.fmin.reduce(low).tolist(), "high": np.fmax.reduce(high).tolist()}
+        merged = found[:1].to_pylist()[0] | ranges | {"rows": self.size, "whole": pc.all(found["whole"]).as_py()}
+        return pa.Table.from_pylist([merged], found.schema)
+
+    def snapshot(self, job: Job, decoys: pa.Table) -> snapshots.SentRows:
+        layout, scaling, head = self.layout, self.scaling, tagging.header(self.empty, self.layout, self.dropped)
+
+        def tagged(_: int, part: Part) -> pa.Table:
+            row_numbers = part.first + 1 + np.arange(len(part.rows.table))
+            return tagging.tagged(job, part.rows.table, layout, part.values(layout, scaling), row_numbers, head)
+
+        return outlier_snapshots.SentRowsOnSpark(job, self.parts.then(tagged), decoys)
+
+    def fitted(self) -> Scaling:
+        """_dbaudit_scaling, from statistics that are merged across the blocks."""
+        values, width, scaling = self._values(), len(self.varying), self.scaling
+        fill = quantiles.of(values, self.size, [0.5])[:, 0] if scaling.nulls == "median" else np.full(width, np.nan)
+        values = values.then(lambda _, block: np.where(np.isnan(block), fill, block))
+        mean, deviation = matrices.pooled(values.gather(matrices.moments).values())
+        robust = scaling.scale == "robust" and not np.isnan(mean).any()
+        quartiles = quantiles.of(values, self.size, [0.25, 0.5, 0.75]).tolist() if robust else [None] * width
+        numbers = {"fill": fill, "mean": mean, "deviation": deviation}
+        found = {name: pa.array(each, from_pandas=True) for name, each in numbers.items()}
+        found |= {"i": np.arange(width) + 1, "quartiles": pa.array(quartiles, pa.list_(pa.float64()))}
+        with stages.opened(statistics=pa.table(found)) as stage:
+            query = queries.call("_dbaudit_scaling_of", "statistics", scaling.columns, scaling.scale, scaling.nulls)
+            return Scaling(**stage.one(query))
+
+
+def read(source: Source, reading: points.Reading) -> PointsOnSpark:
+    wishes, scale, nulls = points.split_reading(reading)
+
+    def select(_: int, table: pa.Table) -> tuple[int, tuple[Rows, Layout] | None]:
+        try:
+            return len(table), layouts.read(table, wishes)
+        except NoRows:
+            return len(table), None
+
+    selected = sources.read(source, wishes.selection, wishes.needed, list(wishes.features.values())).then(select).kept()
+    seen = selected.gather(lambda block: (block[0], block[1] and block[1][1]))
+    lines, layout = (
+        firsts({at: size for at, (size, _) in seen.items()}),
+        next(filter(None, (x for _, x in seen.values())), None),
+    )
+    if layout is None:
+        raise InputError("the table has no rows" + " that --where keeps" * bool(wishes.selection.where))
+
+    def numbered(number: int, block: tuple[int, tuple[Rows, Layout] | None]) -> Rows:
+        if block[1] is None:
+            raise NoRows
+        table, own = block[1][0].table, block[1][0].lines
+        own = lines[number] + (np.arange(len(table)) + 1 if own is None else own)
+        return Rows(table if wishes.ids else columns.replaced(table, "row", pa.array(own)), own)
+
+    def survey(rows: Rows) -> tuple[int, pa.Table, pa.Table, tuple[Any, Any]]:
+        key = identities.key_of(rows, layout.ids)
+        identities.check_key(key, layout.ids)
+        rows, _, dropped = points.without_gaps(rows, key, layout, nulls)
+        points.matrix(rows, layout, every=True, gaps=nulls == "median")
+        ends = pc.min_max(key).as_py()
+        return (
+            len(rows.table),
+            rows.table.schema.empty_table(),
+            dropped.take(np.arange(len(dropped))),
+            (ends["min"], ends["max"]),
+        )
+
+    blocks = selected.then(numbered)
+    surveys = blocks.gather(survey)
+    sizes, empties, dropped, ranges = zip(*surveys.values(), strict=True)
+    points.require_some(sum(sizes))
+    if any(before[1] >= after[0] for before, after in pairwise(sorted(ranges))):
+        _require_distinct(blocks, layout.ids)
+    starts = firsts(dict(zip(surveys, sizes, strict=True)))
+
+    def part(number: int, rows: Rows) -> Part:
+        if nulls == "drop":
+            rows = points.without_gaps(rows, rows.table[0], layout, nulls)[0]
+        if not len(rows.table):
+            raise NoRows
+        return Part(starts[number], rows)
+
+    scaling = Scaling(layout.columns, scale, nulls)
+    source_points = PointsOnSpark(
+        blocks.then(part), sum(sizes), layout, scaling, layout.columns, pa.concat_tables(dropped), empties[0]
+    )
+    return replace(source_points, scaling=source_points.fitted()) if scaling.changes_values else source_points
+
+
+def _require_distinct(blocks: Blocks[Rows], ids: list[str]) -> None:
+    """Equal ids meet in one partition."""
+    hands = blocks.partitions
+    keys = blocks.then(lambda _, rows: pa.table({"key": identities.key_of(rows, ids)}))
+    dealt = keys.dealt(partial(cut, hand=f"hash(key) % {hands}", hands=hands), hands)
+    dealt.gather(lambda parts: identities.check_key(pa.concat_tables(parts)[0], ids))

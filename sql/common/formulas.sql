@@ -1,0 +1,3 @@
+-- A macro for each formula in dbaudit/formulas.py, which writes them.
+
+${FORMULAS}

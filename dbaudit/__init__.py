@@ -1,23 +1,31 @@
-"""Outsource data mining and prove the answer right or wrong."""
+"""Outsource data mining and prove the answer right or wrong.
+
+`outliers`, `itemsets` and `rules` mine, check and outsource. `answer` is the provider's step, and `verify` the owner's.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from dbaudit.constants import VERSION
-from dbaudit.errors import AnswerRejected, Error, InputError, UnfinishedError
+from dbaudit.errors import Error, InputError, UnfinishedError
 
 if TYPE_CHECKING:
     from dbaudit import itemsets, jobs, outliers, progress, rules
     from dbaudit.hosting.installing import install, register
+    from dbaudit.hosting.saving import save
     from dbaudit.io.connections import interruptible
-    from dbaudit.io.targets import save
     from dbaudit.jobs.exchange import answer, verify
+    from dbaudit.report.audit import AnswerRejected, Finding, Report
+    from dbaudit.report.summary import Summary
 
 __version__ = VERSION
 __all__ = [
     "AnswerRejected",
     "Error",
+    "Finding",
     "InputError",
+    "Report",
+    "Summary",
     "UnfinishedError",
     "answer",
     "install",
@@ -33,12 +41,12 @@ __all__ = [
 ]
 
 _HOMES = {
-    "answer": "jobs.exchange",
-    "verify": "jobs.exchange",
-    "install": "hosting.installing",
-    "register": "hosting.installing",
+    **dict.fromkeys(("AnswerRejected", "Finding", "Report"), "report.audit"),
+    **dict.fromkeys(("answer", "verify"), "jobs.exchange"),
+    **dict.fromkeys(("install", "register"), "hosting.installing"),
+    "Summary": "report.summary",
     "interruptible": "io.connections",
-    "save": "io.targets",
+    "save": "hosting.saving",
 }
 
 
@@ -49,3 +57,7 @@ def __getattr__(name: str) -> Any:
     if name in __all__:
         return import_module(f"dbaudit.{name}")
     raise AttributeError(f"module 'dbaudit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,10 +1,6 @@
-"""Everything dbaudit raises."""
+"""What dbaudit raises. AnswerRejected, which carries a report, is in report/audit.py."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from dbaudit.report.audit import Report
 
 
 class Error(Exception):
@@ -29,17 +25,6 @@ class ArgumentError(InputError, TypeError):
 
 class UnfinishedError(Error):
     """The input was fine but the work could not be done, as on a full disk or a locked ledger."""
-
-
-class AnswerRejected(Error):
-    """The answer is wrong; `report` holds the proof."""
-
-    def __init__(self, report: "Report") -> None:
-        super().__init__(report)
-        self.report = report
-
-    def __str__(self) -> str:
-        return "the answer is rejected: " + ", ".join(f"{f.code} ({f.count})" for f in self.report.findings)
 
 
 def require_choice(option: str, value: str, choices: Sequence[str]) -> None:

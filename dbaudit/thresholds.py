@@ -1,10 +1,10 @@
 """Shares become whole numbers once, in exact decimal arithmetic."""
 
-import math
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Integral
 
+from dbaudit import formulas
 from dbaudit.errors import InputError
 
 Share = float | str | Decimal | Fraction
@@ -30,4 +30,4 @@ def positive(value: object, option: str) -> int:
 
 
 def at_least(share: Fraction, total: int) -> int:
-    return math.ceil(share * total)
+    return int(formulas.share_of(share.numerator, share.denominator, int(total)))

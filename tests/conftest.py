@@ -10,6 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import dbaudit
+from dbaudit.runtime import randomness
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -44,6 +45,13 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def with_supplied_keys(request):
+    """Keys, ids and samples follow from the test's name, so that a failure replays."""
+    with randomness.supplied(request.node.nodeid):
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     if "DBAUDIT_DATA" not in os.environ:
@@ -53,10 +61,13 @@ def data():
 
 @pytest.fixture(scope="session")
 def installed(tmp_path_factory, sql_settings):
-    dbaudit.install(path := tmp_path_factory.mktemp("template") / "installed.duckdb")
-    if sql_settings:  # some settings are fixed in a macro when it is created
-        with duckdb.connect(path) as con:
-            dbaudit.install(con.execute(sql_settings))
+    """A ledger with a fixed key, in which the ids of jobs follow from their names and their order."""
+    with (
+        duckdb.connect(path := tmp_path_factory.mktemp("template") / "installed.duckdb") as con,
+        randomness.supplied("ledger"),
+    ):
+        dbaudit.install(con.execute(sql_settings))  # Some settings are fixed in a macro when it is created.
+        con.execute("CREATE OR REPLACE MACRO _dbaudit_novelty() AS ''")
     return path
 
 
@@ -66,6 +77,7 @@ def counting(way, installed, place, sql_settings):
         con.execute(f"PRAGMA disable_checkpoint_on_shutdown; {sql_settings}")
         if way == "kernels":
             dbaudit.register(con)
+            con.execute("CREATE OR REPLACE TEMP MACRO _dbaudit_novelty() AS ''")
         yield con
 
 

@@ -5,14 +5,15 @@ from typing import Annotated
 
 from typer import Option
 
+from dbaudit import choices
 from dbaudit.cli import options as o
 from dbaudit.constants import RESULT_LIMIT
 
 MinConfidence = Annotated[str, Option(metavar="SHARE", help="The least confidence of a rule, such as 0.5.")]
-Kind = Annotated[str, Option(metavar="all|closed|maximal", help="Which itemsets.")]
+Kind = Annotated[choices.Kind, Option(help="Which itemsets.")]
 MaxLength = Annotated[int | None, Option(help="The most items in an itemset or rule.")]
 Limit = Annotated[int, Option(help="Refuse a result with more rows than this.")]
-SupportAs = Annotated[str | None, Option(metavar="count|fraction|percent", help="What the answer's supports are.")]
+SupportAs = Annotated[choices.Unit | None, Option(help="What the answer's supports are.")]
 Label = Annotated[str | None, Option(metavar="COLUMN", help="Show items by the name in this column too.")]
 
 
@@ -35,8 +36,8 @@ def _reading(
     ] = None,
     ignore_items: Annotated[str | None, Option(metavar="A,B", help="Items to leave out, such as postage.")] = None,
     format: Annotated[
-        str | None,
-        Option(metavar="one-hot|categories|wide|baskets|fimi", help="The layout, where the source leaves it in doubt."),
+        choices.Format | None,
+        Option(help="The layout, where the source leaves it in doubt."),
     ] = None,
     exclude: Annotated[
         str | None, Option(metavar="A,B", help="In a table with a row for each basket, columns that are not items.")
@@ -44,9 +45,7 @@ def _reading(
     item_separator: Annotated[
         str | None, Option(metavar="MARK", help="What stands between several items in one cell, or none.")
     ] = None,
-    blank_lines: Annotated[
-        str | None, Option(metavar="count|skip", help="Whether a blank line is an empty basket.")
-    ] = None,
+    blank_lines: Annotated[choices.BlankLines | None, Option(help="Whether a blank line is an empty basket.")] = None,
 ) -> o.Options:
     named = {"basket": o.names(basket), "item": item, "ignore_items": o.names(ignore_items)}
     return (

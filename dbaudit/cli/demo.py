@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import dbaudit
 from dbaudit.ledger import job_folder
 from dbaudit.outliers import answering
+from dbaudit.outliers.plans import OutlierRequest
 from dbaudit.report.terminal import say
 
 
@@ -22,15 +23,16 @@ def _readings() -> pa.Table:
 
 
 def _outlier_providers(folder: Path, real_outlier: str) -> Iterator[tuple[str, pa.Table]]:
-    request, sent = job_folder.read(folder)[0], pq.read_table(folder / "data.parquet")
+    request = job_folder.as_request(job_folder.request_in(folder), OutlierRequest)
+    sent = pq.read_table(folder / "data.parquet")
     honest = dbaudit.answer(folder).select(["tag"])
     yield "An honest provider", honest
     yield "One who knows the decoys and hides one real outlier", honest.filter(pc.field("tag") != real_outlier)
     ordinary = sent.filter(~pc.field("tag").isin(honest["tag"])).select(["tag"])
     yield "One who adds an ordinary row", pa.concat_tables([honest, ordinary[:1]])
-    half = request | {"min_far": request["min_far"] // 2, "rows": len(sent) // 2}
+    half = request.but(min_far=request.min_far // 2, rows=len(sent) // 2)
     yield "One who mines half the table", answering.answer(half, sent[: len(sent) // 2]).select(["tag"])
-    careless = answering.answer(request | {"d": request["d"] - 1e-6}, sent).select(["tag"])
+    careless = answering.answer(request.but(d=request.d - 1e-6), sent).select(["tag"])
     if careless != honest:  # it depends on the decoys whether a tie decides any row
         yield "One who counts ties as far", careless
     values = sent.filter(pc.field("tag").isin(honest["tag"]))

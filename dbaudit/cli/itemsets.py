@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option, Typer
 
 import dbaudit
+from dbaudit import choices
 from dbaudit.cli import baskets as b
 from dbaudit.cli import options as o
 from dbaudit.cli.groups import command
@@ -54,7 +55,7 @@ def check(
 @command(app)
 def outsource(
     source: o.Source, threshold: b.Threshold, reading: b.Reading, ordering: o.Ordering, running: o.Running,
-    scheme: Annotated[str, Option(metavar="padded|one-to-n|one-to-one", help="How items are masked.")] = "padded",
+    scheme: Annotated[choices.Scheme, Option(help="How items are masked.")] = "padded",
     k: Annotated[int, Option("--k", help="padded: how many tokens share each support.")] = 10,
     shared: Annotated[int, Option(help="one-to-n: how many tokens the items share.")] = 2,
     fakes: Annotated[int, Option(help="one-to-n: how many tokens stand for no item.")] = 10,

@@ -8,6 +8,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 import dbaudit
+from dbaudit import choices
+from dbaudit.calls import wording
 from dbaudit.cli import baskets, itemsets, jobs, outliers, rules
 from dbaudit.cli import options as o
 from dbaudit.cli.groups import command
@@ -56,7 +58,7 @@ def verify(
     running: o.Running,
     append: Annotated[bool, Option("--append", help="Add the result to the output table, once for each job.")] = False,
     explain: o.Explain = False,
-    level: Annotated[str, Option(metavar="decoys|sampled|exact", help="How much to prove of outliers.")] = "sampled",
+    level: Annotated[choices.Level, Option(help="How much to prove of outliers.")] = "sampled",
     risk: o.Risk = 1e-9,
     repair: Annotated[bool, Option("--repair", help="Write the exact result even if the answer is wrong.")] = False,
     min_confidence: Annotated[str | None, Option(metavar="SHARE", help="Turn an itemset result into rules.")] = None,
@@ -64,6 +66,7 @@ def verify(
     provider_report: Annotated[Path | None, Option(help="Write a page that is safe to send in a dispute.")] = None,
     support_as: baskets.SupportAs = None,
     answer_table: o.AnswerTable = None,
+    answer_label: o.AnswerLabel = None,
     db: o.Db = o.LEDGER,
     source: o.Origin = None,
 ) -> None:
@@ -76,7 +79,7 @@ def verify(
     presenting.audit(
         lambda: dbaudit.verify(
             job, answer, db=db, answer_table=answer_table, source=source, level=level, risk=risk, repair=repair,
-            explain=explain, min_confidence=min_confidence, support_as=support_as, **running,
+            explain=explain, min_confidence=min_confidence, support_as=support_as, answer_label=answer_label, **running,
         ),
         result.as_json,
         presenting.page(report, result.force, [answer], *inputs, result.output),
@@ -118,10 +121,10 @@ def demo() -> None:
 def run() -> None:
     """Python's own status for a crash is 1, which here means that an answer was rejected."""
     try:
-        with metered():
+        with metered(), wording.on_command_line():
             app()
     except (dbaudit.Error, OSError, MemoryError) as error:
-        from dbaudit.report.terminal import printable
+        from dbaudit.report.wording import printable
 
         print(f"dbaudit: {printable(str(error) or 'out of memory')}", file=sys.stderr)
         sys.exit(2 if isinstance(error, dbaudit.InputError) else 3)

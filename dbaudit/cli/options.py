@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from dbaudit import choices
 from dbaudit.errors import InputError
 
 Options = dict[str, Any]
@@ -31,7 +32,7 @@ Origin = Annotated[
     Path | None, Option("--source", help="Where the job's Parquet snapshot or, with none, its source is now.")
 ]
 Threads = Annotated[int | None, Option(help="The most threads to use.", show_default="all cores")]
-Engine = Annotated[str | None, Option(metavar="embedded|spark", help="Where to count.", show_default="embedded")]
+Engine = Annotated[choices.Engine | None, Option(help="Where to count.", show_default="embedded")]
 Master = Annotated[str | None, Option(metavar="URL", help="The Spark master.")]
 
 LEDGER = Path("audits.duckdb")
@@ -58,7 +59,7 @@ def _selecting(
         str | None, Option(metavar="CONDITION", help="Use only the rows that meet this SQL condition.")
     ] = None,
     decimal: Annotated[
-        str | None, Option(metavar=".|,", help="A text file's decimal mark, where it is in doubt.")
+        choices.DecimalMark | None, Option(help="A text file's decimal mark, where it is in doubt.")
     ] = None,
     no_header: Annotated[
         bool | None, Option("--no-header/--header", help="Whether a text file's first row is data or names.")
@@ -97,10 +98,8 @@ def _ordering(
     job: Annotated[str | None, Option(help="A name for the job, new to the ledger.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="The folder to create for the provider.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show what would leave, and record nothing.")] = False,
-    data_format: Annotated[str, Option(metavar="parquet|csv|fimi", help="The provider's format.")] = "parquet",
-    if_exists: Annotated[
-        str, Option(metavar="error|reuse", help="Reuse a job with the same data and options.")
-    ] = "error",
+    data_format: Annotated[choices.DataFormat, Option(help="The provider's format.")] = "parquet",
+    if_exists: Annotated[choices.IfExists, Option(help="Reuse a job with the same data and options.")] = "error",
     snapshot: Annotated[bool, Option(help="Keep what was sent. Without it, verifying reads the source again.")] = True,
     snapshot_dir: Annotated[Path | None, Option(help="Keep the snapshot here as Parquet, not in the ledger.")] = None,
     db: Db = LEDGER,

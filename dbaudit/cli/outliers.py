@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option, Typer
 
 import dbaudit
+from dbaudit import choices
 from dbaudit.cli import options as o
 from dbaudit.cli.groups import command
 
@@ -37,8 +38,8 @@ def _reading(
     keep: Annotated[
         str | None, Option(metavar="A,B", help="Columns to carry into your result. They never leave.")
     ] = None,
-    scale: Annotated[str, Option(metavar="none|standard|robust", help="How columns are put on one scale.")] = "none",
-    nulls: Annotated[str, Option(metavar="error|drop|median", help="What to do with a missing value.")] = "error",
+    scale: Annotated[choices.Scale, Option(help="How columns are put on one scale.")] = "none",
+    nulls: Annotated[choices.Nulls, Option(help="What to do with a missing value.")] = "error",
 ) -> o.Options:
     listed = {"id": id, "columns": columns, "exclude": exclude, "keep": keep}
     plain = {"row_numbers": row_numbers, "features": feature, "scale": scale, "nulls": nulls}
@@ -79,7 +80,7 @@ def mine(
 @command(app)
 def check(
     source: o.Source, answer: o.Answer, goal: Goal, reading: Reading, running: o.Running,
-    level: Annotated[str, Option(metavar="sampled|exact", help="How much to prove.")] = "sampled",
+    level: Annotated[choices.CheckLevel, Option(help="How much to prove.")] = "sampled",
     risk: o.Risk = 1e-9, answer_table: o.AnswerTable = None, answer_label: o.AnswerLabel = None,
     report: o.Page = None, force: o.Force = False, json: o.Json = False,
 ) -> None:  # fmt: skip

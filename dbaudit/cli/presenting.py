@@ -12,11 +12,11 @@ import pyarrow as pa
 import typer
 
 from dbaudit.cli.options import Saving
-from dbaudit.errors import AnswerRejected, InputError
+from dbaudit.errors import InputError
 from dbaudit.io import files, outputs
 from dbaudit.io.targets import Target
 from dbaudit.report import pages, summaries, terminal
-from dbaudit.report.audit import Report
+from dbaudit.report.audit import AnswerRejected, Report
 
 
 def print_json(value: dict[str, Any]) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option, Typer
 
 import dbaudit
+from dbaudit import choices
 from dbaudit.cli import baskets as b
 from dbaudit.cli import options as o
 from dbaudit.cli.groups import command
@@ -70,7 +71,7 @@ def hide(
     also_where: Annotated[
         list[str] | None, Option(metavar="CONDITION", help="Hide them in the rows that meet this too. Repeatable.")
     ] = None,
-    method: Annotated[str, Option(metavar="anneal|wsda", help="How deletions are chosen.")] = "anneal",
+    method: Annotated[choices.Method, Option(help="How deletions are chosen.")] = "anneal",
     margin: Annotated[str, Option(metavar="SHARE", help="Hide under both thresholds lowered by this share.")] = "0.05",
     seed: o.Seed = 0,
     steps: Annotated[int | None, Option(help="The anneal search's budget.", show_default="2e8 to 1.6e9")] = None,

@@ -11,6 +11,7 @@ from dbaudit.database import failures, stages
 from dbaudit.io import connections, outputs
 from dbaudit.ledger import store
 from dbaudit.report import terminal
+from dbaudit.report.wording import printable
 
 _SHOWN = 40  # rows of a result, in a terminal
 _HISTORY = Path("~/.dbaudit_history")
@@ -96,5 +97,5 @@ def start(database: Path | None, command: str | None) -> None:
         except dbaudit.InputError as error:
             if not str(error).startswith("the answer is rejected"):
                 raise
-            print(f"dbaudit: {terminal.printable(error)}", file=sys.stderr)
+            print(f"dbaudit: {printable(error)}", file=sys.stderr)
             raise typer.Exit(1) from error

@@ -4,26 +4,31 @@ import os
 
 import duckdb
 
+from dbaudit.calls.public import public
 from dbaudit.database import failures, scripts
-from dbaudit.io.sources import Connection
+from dbaudit.io.sources import Connection, PathLike
 from dbaudit.ledger import store
 from dbaudit.runtime import threads
 
 
-def install(database: str | os.PathLike[str] | Connection) -> None:
+@public()
+def install(database: PathLike | Connection) -> None:
     """Store the macros, the ledger's tables and a secret key in a database, creating the file if need be.
 
-    Whoever can read the database can read its jobs' secrets. Installing again updates the macros and keeps the rest.
+    Whoever can read the database can read its jobs' secrets. Installing again updates the macros,
+    migrates an older ledger, and keeps the jobs.
     """
     con, db = (None, database) if isinstance(database, str | os.PathLike) else (database, None)
     with store.opened(con, db, create=True) as ledger:
         ledger.install()
 
 
+@public(con="A DuckDB or sqlite3 connection.")
 def register(con: Connection) -> None:
-    """Give this connection the macros, with Numba kernels doing their counting. Nothing is stored.
+    """Give this connection the macros, with Numba kernels doing their counting. They are not stored.
 
-    The macros for jobs also need a ledger, which `install` makes. A SQLite connection gets functions instead.
+    The macros for jobs also need a ledger, which `install` makes; an older one is migrated.
+    A SQLite connection gets functions instead.
     """
     if not isinstance(con, duckdb.DuckDBPyConnection):
         from dbaudit.hosting import sqlite_functions
@@ -36,7 +41,8 @@ def register(con: Connection) -> None:
     from dbaudit.rules.hiding import udfs as rule_udfs
 
     with threads.lock(udfs.REGISTERING), failures.translated():
-        with_ledger = scripts.WITH_LEDGER if store.Ledger(con).exists() else ()
+        (ledger := store.Ledger(con)).bring_up_to_date()
+        with_ledger = scripts.WITH_LEDGER if ledger.exists() else ()
         con.execute(scripts.script([*scripts.STANDALONE, *with_ledger], temporary=True))
         udfs.attach(con, outlier_udfs.FUNCTIONS, "outliers/kernels")
         udfs.attach(con, itemset_udfs.FUNCTIONS, "itemsets/kernels")

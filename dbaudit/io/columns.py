@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit.errors import InputError, require_choice
+from dbaudit.errors import InputError
 from dbaudit.io import marks
 from dbaudit.io.databases import MIXED
 from dbaudit.io.encodings import plain as plain
@@ -193,7 +193,6 @@ def numbers(
 
     With `as_written`, fractions stay text with a decimal point, so that their digits can be counted.
     """
-    require_choice("--decimal", decimal or ".", (".", ","))
     if not untyped(table):
         return [plain(table[name]) for name in names]
     done, texts = {}, {}
@@ -210,3 +209,9 @@ def numbers(
         bare = pc.replace_substring_regex(column, f"[{',' if point == '.' else '.'}{_GROUPING}]", "")
         done[name] = pc.replace_substring(bare, ",", ".").cast(pa.string() if as_written else pa.float64())
     return [done[name] for name in names]
+
+
+def stacked(tables: Iterable[pa.Table]) -> pa.Table:
+    """Tables with the same columns as one, in the types of the first."""
+    first, *others = tables
+    return pa.concat_tables([first, *(table.cast(first.schema) for table in others)])

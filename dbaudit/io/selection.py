@@ -5,22 +5,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self, get_args, get_origin
 
 import duckdb
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit.calls import Running
+from dbaudit.choices import DecimalMark
 from dbaudit.database import failures, queries, stages
 from dbaudit.errors import InputError, NoRows
 from dbaudit.io import columns, connections, databases, encodings, files, marks, sources, zones
+from dbaudit.records import Record
 from dbaudit.runtime.arrays import Bools, Ints
 
 Names = Sequence[str] | str
 
 _LINE = "dbaudit line"
+_NOTHING = "dbaudit nothing"  # A table with no column would lose its number of rows.
 _TIMES = {
     r"^\d{4}-\d\d-\d\d$": "DATE",
     r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?$": "TIMESTAMP",
@@ -28,15 +31,24 @@ _TIMES = {
 }
 
 
-class Selecting(Running, total=False):
-    """How to get at a source's rows."""
+class RowChoices(Record, frozen=True):
+    """How to get at a source's rows. A job with no snapshot stores them, under names that no keyword can change."""
 
-    table: str | None  # in a database file or a workbook
-    con: sources.Connection | None
-    query: str | None  # a SELECT, in the database or over the one table `source`
-    where: str | None  # a condition on the rows, after any query
-    decimal: str | None  # a text file's decimal mark
-    no_header: bool | None  # whether a text file's first row is data; by default its look decides
+    table: str | None = msgspec.field(default=None, name="table_name")
+    query: str | None = msgspec.field(default=None, name="select_statement")
+    where: str | None = msgspec.field(default=None, name="row_condition")
+    decimal: DecimalMark | None = msgspec.field(default=None, name="decimal_mark")
+    no_header: bool | None = msgspec.field(default=None, name="first_row_is_data")
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> Self:
+        """From the keywords of a public function, where a list of names may also be a single name."""
+        chosen: dict[str, Any] = {}
+        for field in msgspec.structs.fields(cls):
+            if (value := keywords.get(field.name)) is not None:
+                is_a_list = any(get_origin(kind) is list for kind in (field.type, *get_args(field.type)))
+                chosen[field.name] = columns.listed(value) if is_a_list else value
+        return cls(**chosen)
 
 
 @dataclass(frozen=True)
@@ -66,8 +78,8 @@ class Selection:
     no_header: bool | None = None
 
     @classmethod
-    def of(cls, labels: Sequence[str], options: Mapping[str, Any]) -> "Selection":
-        return cls(labels, *(options.get(name) for name in ("table", "con", "query", "where", "decimal", "no_header")))
+    def of(cls, choices: RowChoices, labels: Sequence[str], con: sources.Connection | None = None) -> "Selection":
+        return cls(labels, choices.table, con, choices.query, choices.where, choices.decimal, choices.no_header)
 
     def load(
         self,
@@ -148,8 +160,8 @@ class Selection:
         typed = dict(zip(numeric, columns.numbers(table, numeric, self.decimal), strict=True))
         for name in set(names) - set(numeric):
             typed[name] = _as_times(columns.labels(table, name) if name in labels else table[name])
-        found = pa.table({name: typed[name] for name in names}) if names else table.select([])
-        return marks.put(found.replace_schema_metadata(), marks.ZONE, marks.get(table, marks.ZONE))
+        found = pa.table({name: typed[name] for name in names} or {_NOTHING: pa.nulls(len(table))})
+        return marks.put(found, marks.ZONE, marks.get(table, marks.ZONE))
 
 
 @contextmanager

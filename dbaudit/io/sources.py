@@ -14,6 +14,7 @@ from dbaudit.io import databases, encodings, files, objects
 from dbaudit.io.connections import Connection as Connection
 from dbaudit.runtime.engines import is_spark_frame
 
+PathLike = str | os.PathLike[str]
 Source = Any  # a path, a table's name with con=, a DuckDB relation, or whatever `objects.as_table` takes
 
 

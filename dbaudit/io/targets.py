@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from dbaudit.database import failures, queries
 from dbaudit.errors import InputError
-from dbaudit.io import columns, connections, databases, inserting, outputs, sources
+from dbaudit.io import columns, connections, databases, inserting, outputs
 from dbaudit.io.sources import Connection
 
 _DATABASES = (".duckdb", ".db", *connections.SQLITE_EXTENSIONS)
@@ -53,12 +53,12 @@ class Target:
         if not self.path.exists():
             with outputs.aside(self.path) as draft:
                 with connections.drafted(draft, _PORTABLE) as con:
-                    _write_table(result, con, self.table, self.force, self.job)
+                    write_table(result, con, self.table, self.force, self.job)
                 ours = draft.stat()
             if os.path.samestat(ours, self.path.stat()):  # or else another writer has made the file meanwhile
                 return True
         with connections.connected(self.path) as con:
-            return _write_table(result, con, self.table, self.force, self.job)
+            return write_table(result, con, self.table, self.force, self.job)
 
 
 def _require_free(con: Connection, name: str, force: bool) -> tuple[databases.Name, bool]:
@@ -78,7 +78,7 @@ def _drop(con: Connection, table: databases.Name) -> databases.Name:
     return next(iter(set(before) - set(databases.tables(con))), table)
 
 
-def _write_table(result: pa.Table, con: Connection, name: str, force: bool, job: str | None) -> bool:
+def write_table(result: pa.Table, con: Connection, name: str, force: bool, job: str | None) -> bool:
     if job is not None:
         if columns.find(result, "job"):
             raise InputError("--append adds a column 'job', and the result has one")
@@ -97,22 +97,3 @@ def _write_table(result: pa.Table, con: Connection, name: str, force: bool, job:
             return False
         writer.replace(table, jobs_rows, result)
         return True
-
-
-def save(
-    table: sources.Source,
-    output: str | os.PathLike[str] | Connection,
-    name: str = "result",
-    *,
-    force: bool = False,
-    job: str | None = None,
-) -> bool:
-    """Write a table, or any other source, to a file, or under `name` to a database file or connection.
-
-    SQLite gets lists as JSON, and as text any numbers that it cannot hold exactly. `force` replaces what is there.
-    With `job`, the rows are appended under that name, unless the table has some already: then this returns False.
-    """
-    if isinstance(output, str | os.PathLike):
-        inputs = filter(None, [sources.path_of(table, None)])
-        return Target(Path(output), name, force, job).checked(list(inputs)).write(sources.read(table))
-    return _write_table(sources.read(table, con=output), output, name, force, job)

@@ -1,19 +1,22 @@
 """`itemsets exposure`: how many items a provider with some background knowledge would re-identify."""
 
-import os
 from collections.abc import Callable
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dbaudit import calls, thresholds
+from dbaudit import thresholds
+from dbaudit.calls.keywords import MOVED_SOURCE
+from dbaudit.calls.public import public
+from dbaudit.choices import Engine, Scheme
 from dbaudit.errors import InputError
-from dbaudit.io.sources import Connection, Source
+from dbaudit.io.sources import Connection, PathLike, Source
 from dbaudit.itemsets import baskets, snapshots
 from dbaudit.itemsets.kernels import guessing, sets
+from dbaudit.itemsets.plans import ItemsetPlan
 from dbaudit.ledger import store
-from dbaudit.ledger.job import Job
+from dbaudit.report.summary import Summary
 from dbaudit.runtime.arrays import Floats, Ints
 
 WARNINGS = {
@@ -24,6 +27,20 @@ WARNINGS = {
 
 TOP, ATTACKED = 20, 100  # the commonest items that are reported on, and that are attacked
 _SPARE_TOKENS = 60
+
+
+class Exposure(Summary):
+    """What each attack re-identified."""
+
+    job: str | None
+    scheme: Scheme
+    known: float
+    noise: float
+    top_items: int  # how many of the 20 commonest items the provider knows
+    attacked_items: int
+    ranking: list[str]  # those items, commonest first
+    attacks: list[dict[str, Any]]
+    warning: str
 
 
 class _View(NamedTuple):
@@ -79,7 +96,7 @@ def _genetic(view: _View, start: Ints, counts: Floats, pairs: Floats, fakes: int
     return guessing.by_evolution(start, single, pairs, view.pairs, padding, rng)
 
 
-@calls.public
+@public("itemsets exposure", source=MOVED_SOURCE)
 def exposure(
     job: str,
     *,
@@ -88,9 +105,12 @@ def exposure(
     seed: int = 0,
     source: Source = None,
     con: Connection | None = None,
-    db: str | os.PathLike[str] | None = None,
-    **running: Unpack[calls.Running],
-) -> dict[str, Any]:
+    db: PathLike | None = None,
+    threads: int | None = None,
+    engine: Engine | None = None,
+    master: str | None = None,
+    config: PathLike | None = None,
+) -> Exposure:
     """Attack a job as a provider who knows a share `known` of the frequent items and pairs, each with a support
     that is off by up to `noise`. The figures are floors: a better attack may do more."""
     with store.opened(con, db) as ledger:
@@ -98,24 +118,30 @@ def exposure(
         if planned.task != "itemsets":
             raise InputError(f"{job!r} is an outlier job, whose values leave unmasked")
         tables = ledger.tables(planned)
-    planned = snapshots.with_totals(planned, tables)
-    return measure(planned, snapshots.restore(planned, tables, source, con), known, noise, seed)
+    sent = snapshots.restore(planned.typed(ItemsetPlan), tables, source, con)
+    return measure(job, sent.job.plan, sent.items, sent.counted(), known, noise, seed)
 
 
 def measure(
-    planned: Job, snapshot: snapshots.SentBaskets, known: float = 1.0, noise: float = 0.1, seed: int = 0
-) -> dict[str, Any]:
-    job, spec = planned.name, planned.spec
+    job: str | None,
+    plan: ItemsetPlan,
+    item_map: pa.Table,
+    counted: tuple[baskets.Counted, baskets.Counted],
+    known: float = 1.0,
+    noise: float = 0.1,
+    seed: int = 0,
+) -> Exposure:
+    """`counted` has all the baskets that were sent, and the fake ones among them."""
     thresholds.fraction(known, "--known", allow_one=True)
     thresholds.fraction(noise, "--noise", allow_zero=True)
     rng = np.random.default_rng(seed)
-    if not spec["items"]:
+    if not plan.items:
         raise InputError(f"no item of job {job!r} is frequent, so none leaves")
 
-    sent, fake = snapshot.counted()
-    names, own, truth = _commonest(snapshot.items, sent.names, lambda asked: sent.count(asked) - fake.count(asked))
+    sent, fake = counted
+    names, own, truth = _commonest(item_map, sent.names, lambda asked: sent.count(asked) - fake.count(asked))
     heard = np.triu(truth * rng.uniform(1 - noise, 1 + noise, truth.shape) * (rng.random(truth.shape) < known))
-    heard = np.where(truth >= spec["min_count"], heard + np.triu(heard, 1).T, 0)
+    heard = np.where(truth >= plan.min_count, heard + np.triu(heard, 1).T, 0)
     targets = np.argsort(-heard.diagonal(), kind="stable")[: np.count_nonzero(heard.diagonal())]
     counts, pairs = heard.diagonal()[targets], heard[np.ix_(targets, targets)] * (1 - np.eye(len(targets)))
 
@@ -124,7 +150,7 @@ def measure(
     if len(targets):
         start = _by_frequency(view, counts, known, fakes > 0)
         guesses["frequency matching", "items"] = view.tokens[start]
-        view = _without_implied(view, min(spec["shared"], len(view.tokens) - len(targets)))
+        view = _without_implied(view, min(plan.mask.shared, len(view.tokens) - len(targets)))
         start = _by_frequency(view, counts, known, fakes > 0)
         guesses["implied tokens removed", "items"] = view.tokens[start]
         guesses["genetic search", "items and pairs"] = view.tokens[_genetic(view, start, counts, pairs, fakes, rng)]
@@ -135,15 +161,9 @@ def measure(
         attacks.append(
             {"attack": attack, "knows": knows, **shares, "items": [names[at] for at in sorted(targets[right])]}
         )
-    facts: dict[str, Any] = {
-        "job": job,
-        "scheme": spec["scheme"],
-        "known": known,
-        "noise": noise,
-        "top_items": int(top.sum()),
-    }
-    facts["ranking"] = [names[at] for at in sorted(targets)]
-    return facts | {"attacked_items": len(targets), "attacks": attacks, "warning": WARNINGS[spec["scheme"]]}
+    facts = Exposure(job=job, scheme=plan.mask.scheme, known=known, noise=noise, top_items=int(top.sum()))
+    facts.update(ranking=[names[at] for at in sorted(targets)], attacked_items=len(targets), attacks=attacks)
+    return Exposure(facts, warning=WARNINGS[plan.mask.scheme])
 
 
 def _commonest(

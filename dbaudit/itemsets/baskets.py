@@ -68,7 +68,7 @@ class Baskets:
         return supports.count(self.sets, self.supports, itemsets) if itemsets.size else np.empty(0, np.int64)
 
     def sample(self, every: int) -> Sets:
-        return self.sets if every == 1 else self.sets.take(picks(self.size, every))
+        return self.sets if every == 1 else self.sets.take(np.flatnonzero(picked(self.size, every)))
 
     def digest(self) -> str:
         return digest_of(sums(self.sets), self)
@@ -88,8 +88,9 @@ def _codes(items: pa.Array, names: pa.Array) -> Int32s:
     return np.append(spellings.codes_of(items, names), np.int32(-1))
 
 
-def picks(size: int, every: int) -> Ints:
-    return np.flatnonzero(np.random.default_rng(0).random(size) * every < 1)
+def picked(size: int, every: int) -> Bools:
+    """About one place in so many. A larger size picks the same among the first places."""
+    return np.random.default_rng(0).random(size) * every < 1
 
 
 def sums(coded: Sets) -> list[int]:
@@ -137,11 +138,12 @@ def of_lists(column: pa.Array | pa.ChunkedArray, names: pa.Array | None = None) 
     return encode(Form("lists", pa.table({"items": column}), "items"), names)
 
 
-def read(source: sources.Source, options: forms.Reading) -> Counted:
-    on_spark = engines.on_spark(source)
-    data: Counted = (
-        engines.spark("baskets").read(source, options) if on_spark else encode(reading.read(source, options))
-    )
+def read(source: sources.Source, choices: forms.BasketChoices, con: sources.Connection | None = None) -> Counted:
+    data: Counted
+    if engines.on_spark(source):
+        data = engines.spark("baskets").read(source, choices, con)
+    else:
+        data = encode(reading.read(source, choices, con))
     spellings.mention_lookalikes(data.names)
     return data
 

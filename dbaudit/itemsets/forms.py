@@ -5,29 +5,33 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dbaudit.choices import BlankLines, Format
 from dbaudit.io import columns, lists
-from dbaudit.io.selection import Names, Selecting, Selection
+from dbaudit.io.selection import RowChoices, Selection
 from dbaudit.itemsets import spellings
 from dbaudit.itemsets.coding import encoded
 from dbaudit.itemsets.layouts import Layout
 from dbaudit.runtime.arrays import Bools, Int32s
 
+Items = Sequence[str | int] | str | int
 
-class Reading(Selecting, total=False):
-    """How to read a source of baskets."""
 
-    basket: Names | None  # long form: the column or columns that identify a basket
-    item: str | None  # long form: the column of items. Or a list column
-    label: str | None  # long form: a column that names the items
-    ignore_items: Sequence[Any] | str | None
-    exclude: Names | None  # in a table with a row for each basket, the columns that are not items
-    item_separator: str | None  # what stands between several items in one cell
-    format: str | None  # "one-hot", "categories" or "wide"; or "fimi" or "baskets", for text with a basket a line
-    blank_lines: str | None  # in such a file, "count" them as empty baskets or "skip" them
+class BasketChoices(RowChoices, frozen=True):
+    """How to read a source of baskets. calls/keywords.py says what each choice means."""
+
+    basket: list[str] = msgspec.field(default_factory=list, name="basket_columns")
+    item: str | None = msgspec.field(default=None, name="item_column")
+    label: str | None = msgspec.field(default=None, name="label_column")
+    ignore_items: list[str] = msgspec.field(default_factory=list, name="ignored_items")
+    exclude: list[str] = msgspec.field(default_factory=list, name="excluded_columns")
+    item_separator: str | None = msgspec.field(default=None, name="mark_between_items")
+    format: Format | None = msgspec.field(default=None, name="layout")
+    blank_lines: BlankLines | None = msgspec.field(default=None, name="blank_line_rule")
 
 
 @dataclass(frozen=True)

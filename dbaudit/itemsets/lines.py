@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit.errors import InputError, require_choice
+from dbaudit.errors import InputError
 from dbaudit.io import dialects, files, lists
 from dbaudit.itemsets import layouts
 
@@ -38,9 +38,8 @@ def read(path: Path, sheet: str | None, asked: str | None, blank_lines: str | No
         raise InputError(f"{path} has no baskets")
     rows = pa.concat_arrays([part.cast(pa.large_list(pa.large_string())) for part in parts])
     filled = pc.greater(pc.list_value_length(rows), 0)
-    if blank_lines is not None:
-        require_choice("--blank-lines", blank_lines, ("count", "skip"))
-    elif (asked or files.extension(part)) not in ("fimi", ".dat") and (line := pc.index(filled, False).as_py()) >= 0:
+    is_in_doubt = blank_lines is None and (asked or files.extension(part)) not in ("fimi", ".dat")
+    if is_in_doubt and (line := pc.index(filled, False).as_py()) >= 0:
         raise InputError(
             f"{path}: line {line + 1} is blank, and an empty basket would lower every support; "
             "give --blank-lines skip or --blank-lines count"

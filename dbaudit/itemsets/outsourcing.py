@@ -1,106 +1,120 @@
 """`itemsets outsource`: the steps of sql/itemsets/jobs.sql and sql/itemsets/masking.sql, on baskets already coded."""
 
+from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from dbaudit import calls, thresholds
+from dbaudit.calls.public import public
+from dbaudit.choices import BlankLines, DataFormat, DecimalMark, Engine, Format, IfExists, Scheme
 from dbaudit.database import queries, stages
-from dbaudit.errors import require_choice
-from dbaudit.io.sources import Source
-from dbaudit.itemsets import attacks, baskets, forms, labels, snapshots, udfs
+from dbaudit.io.selection import Names
+from dbaudit.io.sources import Connection, PathLike, Source
+from dbaudit.itemsets import attacks, baskets, labels, plans, snapshots, udfs
 from dbaudit.itemsets.definitions import Definition
-from dbaudit.ledger.job import Job, fresh_key
-from dbaudit.ledger.new_job import Order, Ordering
-from dbaudit.thresholds import positive
+from dbaudit.itemsets.forms import BasketChoices, Items
+from dbaudit.itemsets.plans import ItemsetJob, ItemsetPlan, Mask, Sizes
+from dbaudit.ledger.job import Job, fresh_ledger
+from dbaudit.ledger.new_job import NewJob
+from dbaudit.thresholds import Share, positive
 
 # The kernels count a smaller table whole. dbaudit_mask reports no figures and may lack kernels, so it always samples.
 _SAMPLED_FROM = 20_000
 
 
-class Options(forms.Reading, Ordering, total=False):
-    pass
-
-
-@calls.public
+@public("itemsets outsource")
 def outsource(
     source: Source,
     *,
-    min_support: thresholds.Share | None = None,
+    min_support: Share | None = None,
     min_count: int | None = None,
-    scheme: str = "padded",
+    scheme: Scheme = "padded",
     k: int = 10,
     shared: int = 2,
     fakes: int = 10,
     extra: float = 0.5,
     max_growth: float = 20,
-    **options: Unpack[Options],
-) -> dict[str, Any]:
+    job: str | None = None,
+    output: PathLike | None = None,
+    db: PathLike | None = None,
+    dry_run: bool = False,
+    data_format: DataFormat = "parquet",
+    if_exists: IfExists = "error",
+    snapshot: bool = True,
+    snapshot_dir: PathLike | None = None,
+    basket: Names | None = None,
+    item: str | None = None,
+    label: str | None = None,
+    ignore_items: Items | None = None,
+    exclude: Names | None = None,
+    item_separator: str | None = None,
+    format: Format | None = None,
+    blank_lines: BlankLines | None = None,
+    con: Connection | None = None,
+    table: str | None = None,
+    query: str | None = None,
+    where: str | None = None,
+    decimal: DecimalMark | None = None,
+    no_header: bool | None = None,
+    threads: int | None = None,
+    engine: Engine | None = None,
+    master: str | None = None,
+    config: PathLike | None = None,
+) -> ItemsetJob:
     """Record a job in the ledger, write its folder of masked baskets to `output`, and return a summary.
 
     `exposure`, or a dry run, measures what a provider could re-identify. Inside the caller's transaction the job is
     only recorded, and `jobs.export` writes the folder after the commit.
     """
-    goal = Definition(min_support, min_count)
-    require_choice("--scheme", scheme, list(attacks.WARNINGS))
-    settings = {"scheme": scheme, "k": positive(k, "--k"), "shared": positive(shared, "--shared"), "fakes": int(fakes)}
-    settings |= {"extra": float(extra), "max_growth": float(max_growth)}
-    order = Order.place("itemsets", source, options)
-    settings |= {"data_format": order.data_format}
+    keywords = dict(locals())
+    choices, goal = BasketChoices.of(keywords), Definition(min_support, min_count)
+    mask = Mask(scheme, positive(k, "--k"), positive(shared, "--shared"), fakes, float(extra), float(max_growth))
+    new = NewJob.of("itemsets", source, keywords)
 
-    data = baskets.read(source, options)
-    identity = order.identify(data.digest(), settings | {"min_count": goal.count(data.size)})
-    if order.earlier:
-        return summary(order.earlier) | order.reuse(partial(snapshots.restore, source=source, con=order.con))
-    planned, items = _plan(order.name, data, goal, settings)
-    planned = planned.with_facts(**identity, **_growth(planned, items, data), labelled=data.labels is not None)
-    held = snapshots.of_baskets(planned, items, data)
-    del data  # a large source need not stay in memory while the job is written
-    planned, stored = snapshots.measured(planned, held), {"dbaudit_items": items}
-    if isinstance(held, snapshots.SentBasketsInMemory) and order.in_ledger:
-        stored["dbaudit_baskets"] = held.rows
-    elif isinstance(held, snapshots.SentBasketsInMemory) and order.origin:
-        planned = planned.with_facts(sent_digest=snapshots.digest(held.rows))
-        stored["dbaudit_baskets"] = held.rows.filter(held.rows["fake"])
-    told = summary(planned) | order.release(planned, held, stored)
-    return told | {"exposure": attacks.measure(planned, held) | {"job": None}} if order.dry_run and len(items) else told
+    data = baskets.read(source, choices, con)
+    planned, items = _planned(new, data, goal, mask)
+    planned = planned.with_plan(has_labels=data.labels is not None, choices=choices if new.rereads else None)
+    planned = new.placed(planned, data.digest())
+    if earlier := new.same_as_earlier(planned, _settings):
+        return ItemsetJob(
+            plans.summary(earlier) | new.reuse(earlier, partial(snapshots.restore, source=source, con=con))
+        )
+    sent = snapshots.of_baskets(planned, items, data)
+    sent = replace(sent, job=sent.job.with_plan(sizes=_sizes(sent, data)))
+    del data  # A large source need not stay in memory while the job is written.
+    summary = ItemsetJob(plans.summary(sent.job) | new.release(sent))
+    if dry_run and len(items):
+        summary["exposure"] = attacks.measure(None, sent.job.plan, items, sent.counted())
+    return summary
 
 
-def _plan(name: str, data: baskets.Counted, goal: Definition, settings: dict[str, Any]) -> tuple[Job, pa.Table]:
+def _planned(new: NewJob, data: baskets.Counted, goal: Definition, mask: Mask) -> tuple[Job[ItemsetPlan], pa.Table]:
     """The job and its item map."""
     tables = {
         "names": baskets.names_table(data),
         "labels": data.labels or labels.NONE,
         "goal": pa.table({"total": [data.size], "min_count": [goal.count(data.size)]}),
     }
-    with stages.opened(**tables, dbaudit_ledger=fresh_key()) as stage:
-        job = Job(stage.keep("dbaudit_jobs", queries.call("_dbaudit_plan_coded", name, "names", "goal", **settings)))
-        return job, stage.fetch(queries.call("_dbaudit_map_names", name, "names", "labels"))
+    with stages.opened(**tables, dbaudit_ledger=fresh_ledger()) as stage:
+        query = queries.call(
+            "_dbaudit_plan_coded", new.name, "names", "goal", **mask.as_dict(), data_format=new.data_format
+        )
+        job = Job.planned(stage.one(query), ItemsetPlan)
+        stage.put(**job.tables())
+        return job, stage.fetch(queries.call("_dbaudit_map_names", new.name, "names", "labels"))
 
 
-def _growth(job: Job, items: pa.Table, data: baskets.Counted) -> dict[str, Any]:
-    """_dbaudit_growth, before the whole source is masked."""
-    with udfs.stage(**job.tables()) as stage:
-        every = stage.one(f"SELECT _dbaudit_thinning({job.spec['min_count']}) AS every")["every"]
+def _settings(plan: ItemsetPlan) -> dict[str, Any]:
+    """What must be the same for a job to be used again."""
+    return plan.mask.as_dict() | {"min_count": plan.min_count}
+
+
+def _sizes(sent: snapshots.SentBaskets, data: baskets.Counted) -> Sizes:
+    """_dbaudit_growth, which refuses a mask that would blow the answer up."""
+    with udfs.stage(**sent.job.tables()) as stage:
+        every = stage.one(f"SELECT _dbaudit_thinning({sent.job.plan.min_count}) AS every")["every"]
         every = 1 if data.size < _SAMPLED_FROM else every
-        plain = data.sample(every)
-        real = snapshots.masked(job, items, plain, np.arange(plain.size))
-        masked = pa.concat_tables([real, snapshots.fakes(job, items, 0, every).cast(real.schema)])
-        stage.put(plain=pa.table({"items": baskets.as_lists(plain)}), masked=masked)
-        sizes = stage.one(queries.call("_dbaudit_growth", job.name, "plain", "masked", every=every))
-    # One-to-n draws its extra tokens afresh for the baskets that are sent.
-    return sizes | {"itemsets_estimated": every > 1 or job.spec["scheme"] == "one-to-n"}
-
-
-def summary(job: Job) -> dict[str, Any]:
-    """For a job that has its totals."""
-    spec = job.spec
-    settings = {"padded": ["k"], "one-to-n": ["shared", "fakes", "extra"]}.get(spec["scheme"], [])
-    plan = {name: spec[name] for name in ("baskets", "items", "min_count", "scheme", *settings)}
-    growth = round(spec["entries_sent"] / spec["entries"], 3) if spec["entries"] else 1.0
-    estimates = {name: spec.get(name) for name in ("plain_itemsets", "answer_itemsets")}
-    if "plain_itemsets" in spec:  # a job that does not say how its figures were made may have sampled
-        estimates["itemsets_estimated"] = spec.get("itemsets_estimated", True)
-    return job.facts() | plan | {"fake_baskets": spec["sent"] - spec["baskets"], "data_growth": growth} | estimates
+        stage.put(plain=pa.table({"items": baskets.as_lists(data.sample(every))}), masked=sent.sample(every))
+        sizes = stage.one(queries.call("_dbaudit_growth", sent.job.name, "plain", "masked", every=every))
+    return Sizes(sizes["plain_itemsets"], sizes["answer_itemsets"], estimated=every > 1)

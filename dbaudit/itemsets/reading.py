@@ -8,63 +8,63 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit.errors import InputError, Misshapen, NoRows, require_choice
+from dbaudit.errors import InputError, Misshapen, NoRows
 from dbaudit.io import columns, delimited, encodings, files, lists, marks, sources
 from dbaudit.io.selection import Rows, Selection
 from dbaudit.itemsets import layouts, lines
-from dbaudit.itemsets.forms import Form, Reading
+from dbaudit.itemsets.forms import BasketChoices, Form
 
 _NAME_THEM = "; name the columns with --basket and --item"
 _LINES = ("baskets", "fimi")
 
 
-def read(source: sources.Source, reading: Reading, keep: Sequence[str] = (), conditions: Sequence[str] = ()) -> Form:
+def read(
+    source: sources.Source,
+    choices: BasketChoices,
+    con: sources.Connection | None = None,
+    keep: Sequence[str] = (),
+    conditions: Sequence[str] = (),
+) -> Form:
     """The form has the columns `keep` too, and can tell which rows meet the `conditions`."""
-    chosen = selection_of(reading)
-    table, kind = _load(source, reading, chosen, keep, conditions)
-    rows = select(table, reading)
-    form = Form(kind, rows.table, "items") if kind and not chosen.query else of_rows(rows, reading, keep)
-    form = replace(form, ignored=ignored_by(reading), untyped=columns.untyped(rows.table))
+    chosen = selection_of(choices, con)
+    table, kind = _load(source, choices, chosen, keep, conditions)
+    rows = select(table, choices)
+    form = Form(kind, rows.table, "items") if kind and not chosen.query else of_rows(rows, choices, keep)
+    form = replace(form, ignored=choices.ignore_items, untyped=columns.untyped(rows.table))
     if not conditions:
         return form
     context = chosen.typed(rows.table, conditions).append_column("dbaudit row", [pa.nulls(len(rows.table))])
     return replace(form, context=context if form.source_rows is None else context.take(form.source_rows))
 
 
-def selection_of(reading: Reading) -> Selection:
-    return Selection.of([*_basket_names(reading), reading.get("item") or "item"], reading)
+def selection_of(choices: BasketChoices, con: sources.Connection | None = None) -> Selection:
+    return Selection.of(choices, [*_basket_names(choices), choices.item or "item"], con)
 
 
-def _basket_names(reading: Reading) -> list[str]:
-    return columns.listed(reading.get("basket") or "basket")
+def _basket_names(choices: BasketChoices) -> list[str]:
+    return choices.basket or ["basket"]
 
 
-def needed_by(reading: Reading) -> list[str] | None:
+def needed_by(choices: BasketChoices) -> list[str] | None:
     """The columns to read, unless any of them may hold items."""
-    return None if reading.get("format") else [*selection_of(reading).labels, *columns.listed(reading.get("label"))]
-
-
-def ignored_by(reading: Reading) -> list[str]:
-    return [str(name) for name in columns.listed(reading.get("ignore_items"))]
+    return None if choices.format else [*selection_of(choices).labels, *columns.listed(choices.label)]
 
 
 def _load(
-    source: sources.Source, reading: Reading, chosen: Selection, keep: Sequence[str], conditions: Sequence[str]
+    source: sources.Source, choices: BasketChoices, chosen: Selection, keep: Sequence[str], conditions: Sequence[str]
 ) -> tuple[pa.Table, str | None]:
     """The source's table and, if it has one basket a line, which kind of lines."""
-    path, asked, item = sources.path_of(source, chosen.con), reading.get("format"), reading.get("item")
+    path, asked, item = sources.path_of(source, chosen.con), choices.format, choices.item
     text = path if path and files.has_lines(files.parts(path)[0]) else None
-    if asked is not None:
-        require_choice("--format", asked, (*_LINES, *layouts.FORMATS))
-        if asked in _LINES and text is None:
-            raise InputError(f"--format {asked} is for text files")
+    if asked in _LINES and text is None:
+        raise InputError(f"--format {asked} is for text files")
     if text and (asked in _LINES or (not asked and files.extension(files.parts(text)[0]) == ".dat")):
-        return _of_lines(text, reading, chosen, asked)
+        return _of_lines(text, choices, chosen, asked)
     if text and asked == "wide":
-        return chosen.queried(_padded(text, chosen, _basket_names(reading))), None
+        return chosen.queried(_padded(text, chosen, _basket_names(choices))), None
 
-    needed, is_open = needed_by(reading), text and not (asked or item or chosen.query)
-    expect = _basket_names(reading) if asked else [item or "item", item or "items", *_basket_names(reading)]
+    needed, is_open = needed_by(choices), text and not (asked or item or chosen.query)
+    expect = _basket_names(choices) if asked else [item or "item", item or "items", *_basket_names(choices)]
     try:
         table = chosen.load(source, expect, needed and [*needed, *keep], conditions)
     except Misshapen as error:
@@ -75,9 +75,9 @@ def _load(
         return table, None
     content = files.lines(files.parts(text)[0], chosen.table)
     with files.reading(text):
-        are_baskets = not reading.get("basket") and lines.are_plainly_baskets(content, chosen.no_header)
+        are_baskets = not choices.basket and lines.are_plainly_baskets(content, chosen.no_header)
     if are_baskets:
-        return _of_lines(text, reading, chosen, "baskets")
+        return _of_lines(text, choices, chosen, "baskets")
     if table is None:
         table = _padded(text, chosen, ["item", "items"])
         if columns.find(table, "item", "items"):
@@ -88,10 +88,10 @@ def _load(
     return table, None
 
 
-def _of_lines(path: Path, reading: Reading, chosen: Selection, asked: str | None) -> tuple[pa.Table, str]:
-    if reading.get("label"):
+def _of_lines(path: Path, choices: BasketChoices, chosen: Selection, asked: str | None) -> tuple[pa.Table, str]:
+    if choices.label:
         raise InputError("--label needs a table with a row for each item")
-    table, kind = lines.read(path, chosen.table, asked, reading.get("blank_lines"))
+    table, kind = lines.read(path, chosen.table, asked, choices.blank_lines)
     return chosen.queried(table), kind
 
 
@@ -102,34 +102,34 @@ def _padded(path: Path, chosen: Selection, expect: Sequence[str]) -> pa.Table:
         return files.joined([delimited.parse(delimited.padded(each), expect, chosen.no_header) for each in contents])
 
 
-def select(table: pa.Table, reading: Reading) -> Rows:
+def select(table: pa.Table, choices: BasketChoices) -> Rows:
     """The rows that count."""
-    for name in filter(None, (columns.find(table, name) for name in _basket_names(reading))):
+    for name in filter(None, (columns.find(table, name) for name in _basket_names(choices))):
         if columns.untyped(table):
             table = columns.replaced(table, name, columns.with_missing_labels(table[name]))
-    return selection_of(reading).filtered(table)
+    return selection_of(choices).filtered(table)
 
 
-def of_rows(rows: Rows, reading: Reading, keep: Sequence[str] = (), *, guessing: bool = True) -> Form:
+def of_rows(rows: Rows, choices: BasketChoices, keep: Sequence[str] = (), *, guessing: bool = True) -> Form:
     """Without `guessing`, as for one block of a larger table, a layout that was not named is only ever advised."""
-    data, asked, item = rows.table, reading.get("format"), reading.get("item")
+    data, asked, item = rows.table, choices.format, choices.item
     if not data.num_rows:
         raise NoRows("the source has no baskets")
-    ids = [columns.require(data, name) for name in columns.listed(reading.get("basket"))]
+    ids = [columns.require(data, name) for name in choices.basket]
     ids = ids or list(filter(None, [columns.find(data, "basket")]))
     if marks.get(data, marks.NO_HEADER) and not (asked or item or ids):
         if data.num_columns == 1:
             rows = replace(rows, table=(data := data.rename_columns(["items"])))
-        elif data.num_columns == 2 and reading.get("no_header"):
+        elif data.num_columns == 2 and choices.no_header:
             ids, item = data.column_names[:1], data.column_names[1]
     found = columns.require(data, item, _NAME_THEM) if item else columns.find(data, "item", "items")
-    if found and asked not in layouts.FORMATS and (form := _of_column(rows, reading, found, ids, guessing)):
+    if found and asked not in layouts.FORMATS and (form := _of_column(rows, choices, found, ids, guessing)):
         return form
 
     ids = ids or columns.index_names(data) or list(filter(None, [columns.find(data, "id", "tid")]))
     others = [
         *ids,
-        *(columns.require(data, name, used=False) for name in (*columns.listed(reading.get("exclude")), *keep)),
+        *(columns.require(data, name, used=False) for name in (*choices.exclude, *keep)),
     ]
     layout = layouts.of(data, asked, others) if asked in layouts.FORMATS else layouts.plain_to_see(data, others)
     if layout is None:
@@ -140,17 +140,17 @@ def of_rows(rows: Rows, reading: Reading, keep: Sequence[str] = (), *, guessing:
         raise InputError(f"the table's layout seems to be {layout.format}; give --format {layout.format}")
     if not asked:
         logging.getLogger("dbaudit").info("reading the source as --format %s", layout.format)
-    return _gathered(rows, reading, layout, ids, merging=not guessing and bool(reading.get("basket")))
+    return _gathered(rows, choices, layout, ids, merging=not guessing and bool(choices.basket))
 
 
-def _of_column(rows: Rows, reading: Reading, item: str, ids: list[str], guessing: bool) -> Form | None:
+def _of_column(rows: Rows, choices: BasketChoices, item: str, ids: list[str], guessing: bool) -> Form | None:
     """The baskets of a table with a column of items. None if nothing tells which rows belong together."""
-    data, separator = rows.table, reading.get("item_separator")
+    data, separator = rows.table, choices.item_separator
     kind = encodings.plain_type(data[item].type)
     may_be_whole = bool(not ids and (item.lower() == "items" or data.num_columns == 1))
     is_written_list = columns.is_text(kind) and str(data[item][0].as_py()).lstrip().startswith(("[", "{", "frozenset("))
     if encodings.is_list(kind) or (is_written_list and not separator and (not ids or item.lower() == "items")):
-        return _of_lists(rows, reading, item, ids)
+        return _of_lists(rows, choices, item, ids)
     if item in ids:
         raise InputError("--basket and --item must be different columns")
     if separator is None and columns.is_text(kind) and (ids or may_be_whole):
@@ -160,7 +160,7 @@ def _of_column(rows: Rows, reading: Reading, item: str, ids: list[str], guessing
         raise InputError(f"--item-separator must be a mark such as a comma, or {layouts.NO_SEPARATOR}")
     if separator not in (None, layouts.NO_SEPARATOR):
         layout = layouts.Layout("joined", data.select([item]).schema, str(separator))
-        return _gathered(rows, reading, layout, ids, merging=not guessing)
+        return _gathered(rows, choices, layout, ids, merging=not guessing)
     if not ids:
         return None
 
@@ -170,7 +170,7 @@ def _of_column(rows: Rows, reading: Reading, item: str, ids: list[str], guessing
         if columns.is_text((items := columns.as_labels(items)).type) and columns.has_missing_numbers(items):
             items = columns.with_missing_labels(items)
     _require_filled(rows, items, item)
-    data, label = columns.replaced(_with_ids(rows, ids), item, items), reading.get("label")
+    data, label = columns.replaced(_with_ids(rows, ids), item, items), choices.label
     return Form("long", data.replace_schema_metadata(), item, ids, label and columns.require(data, label))
 
 
@@ -189,11 +189,11 @@ def _with_ids(rows: Rows, ids: list[str]) -> pa.Table:
     return data
 
 
-def _of_lists(rows: Rows, reading: Reading, item: str, ids: list[str]) -> Form:
+def _of_lists(rows: Rows, choices: BasketChoices, item: str, ids: list[str]) -> Form:
     data = rows.table
     if columns.find(data, "count") and columns.find(data, "support"):
         raise InputError("the source has items, count and support, as itemsets do; for rules, give --from-itemsets")
-    if reading.get("label"):
+    if choices.label:
         raise InputError("--label needs a table with a row for each item")
     column = columns.plain(data[item])
     column = column if encodings.is_list(column.type) else lists.typed(lists.parse_cells(column))
@@ -205,9 +205,11 @@ def _of_lists(rows: Rows, reading: Reading, item: str, ids: list[str]) -> Form:
     return form
 
 
-def _gathered(rows: Rows, reading: Reading, layout: layouts.Layout, ids: list[str], *, merging: bool = False) -> Form:
+def _gathered(
+    rows: Rows, choices: BasketChoices, layout: layouts.Layout, ids: list[str], *, merging: bool = False
+) -> Form:
     """A list for each row. Where rows share an id, or with `merging` may do so, it is the long form instead."""
-    if reading.get("label"):
+    if choices.label:
         raise InputError("--label needs a table with a row for each item")
     baskets, others = layout.gather(rows.table), _with_ids(rows, ids).drop_columns(layout.schema.names)
     item, others = "items" + "_" * ("items" in others.column_names), others.replace_schema_metadata()

@@ -1,133 +1,182 @@
 """An itemset job's baskets: masking the source, and getting them back to audit an answer."""
 
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Protocol, cast
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
 
 from dbaudit.database import digests, queries, stages
-from dbaudit.io import files, outputs, sources
+from dbaudit.io import columns, files, outputs, sources
 from dbaudit.itemsets import baskets, reading
 from dbaudit.itemsets.baskets import Baskets, Counted
 from dbaudit.itemsets.kernels import sets
 from dbaudit.itemsets.kernels.sets import Sets
+from dbaudit.itemsets.plans import ItemsetPlan
 from dbaudit.ledger import job_folder
 from dbaudit.ledger.job import Job
+from dbaudit.ledger.spec import InFiles, InSource
+from dbaudit.ledger.tasks import Tables
 from dbaudit.runtime import engines
 from dbaudit.runtime.arrays import Ints
 
 
-class SentBaskets(job_folder.Parcel, Protocol):
-    """Every basket that was sent."""
+@dataclass(frozen=True)
+class SentBaskets(ABC):
+    """Every basket that was sent. Each engine completes the protocol `Sent` of ledger/tasks.py."""
 
+    job: Job[ItemsetPlan]
     items: pa.Table  # the job's rows of dbaudit_items
 
+    @abstractmethod
     def totals(self) -> tuple[int, int]:
-        """How many baskets there are, and tokens in them."""
+        """How many baskets there are, and how many tokens in them."""
 
+    @abstractmethod
     def counted(self) -> tuple[Counted, Counted]:
         """All the baskets, and the fake ones in the same codes."""
 
+    @abstractmethod
+    def sample(self, every: int) -> pa.Table:
+        """About one basket in so many. The real ones among them are those of the source's own sample."""
 
-class SentBasketsInMemory:
-    def __init__(self, items: pa.Table, rows: pa.Table) -> None:
-        self.items, self.rows = items, rows
+    @abstractmethod
+    def head(self, rows: int) -> pa.Table: ...
+
+    @abstractmethod
+    def write(self, path: Path) -> None: ...
+
+    @abstractmethod
+    def keep(self, place: Path) -> None: ...
+
+    def for_ledger(self) -> Tables:
+        return {"dbaudit_items": self.items}
+
+
+@dataclass(frozen=True)
+class SentBasketsInMemory(SentBaskets):
+    rows: pa.Table
 
     def totals(self) -> tuple[int, int]:
         return totals(self.rows)
 
     def counted(self) -> tuple[Counted, Counted]:
-        sent = baskets.of_lists(self.rows["items"])
-        return sent, sent.with_sets(sent.sets.take(np.flatnonzero(self.rows["fake"])))
+        return counted(self.rows)
+
+    def sample(self, every: int) -> pa.Table:
+        return sample(self.rows, every)
+
+    def head(self, rows: int) -> pa.Table:
+        return head(self.job, self.rows, rows)
+
+    def write(self, path: Path) -> None:
+        write(self.job, self.rows, path)
 
     def keep(self, place: Path) -> None:
         outputs.write(self.rows, place / "part-0.parquet")
 
-    def head(self, job: Job, rows: int) -> pa.Table:
-        return head(job, self.rows, rows)
-
-    def write(self, job: Job, path: Path) -> None:
-        write(job, self.rows, path)
+    def for_ledger(self) -> Tables:
+        storage = self.job.spec.storage
+        if isinstance(storage, InFiles):
+            return super().for_ledger()
+        held = self.rows.filter(self.rows["fake"]) if isinstance(storage, InSource) else self.rows
+        return super().for_ledger() | {"dbaudit_baskets": held}
 
 
 def totals(rows: pa.Table) -> tuple[int, int]:
     return rows.num_rows, sum(len(chunk.flatten()) for chunk in rows["items"].chunks)
 
 
-def head(job: Job, rows: pa.Table, size: int) -> pa.Table:
-    with job.staged(dbaudit_baskets=rows) as stage:
+def counted(rows: pa.Table) -> tuple[Counted, Counted]:
+    sent = baskets.of_lists(rows["items"])
+    return sent, sent.with_sets(sent.sets.take(np.flatnonzero(rows["fake"])))
+
+
+def sample(rows: pa.Table, every: int) -> pa.Table:
+    return rows.select(["items"]).filter(baskets.picked(len(rows), every))
+
+
+def head(job: Job[ItemsetPlan], rows: pa.Table, size: int) -> pa.Table:
+    with stages.opened(dbaudit_baskets=rows) as stage:
         return stage.fetch(f"{queries.call('_dbaudit_basket_outbox', job.name)} LIMIT {size}")
 
 
-def write(job: Job, rows: pa.Table, path: Path) -> None:
-    with job.staged(dbaudit_baskets=rows) as stage:
+def write(job: Job[ItemsetPlan], rows: pa.Table, path: Path) -> None:
+    with stages.opened(dbaudit_baskets=rows) as stage:
         sent = stage.con.sql(queries.call("_dbaudit_basket_outbox", job.name)).to_arrow_reader(1 << 19)
-        pieces = chain([sent.schema.empty_table()], map(pa.table, sent))
-        job_folder.write_data(job, pieces, path)
+        job_folder.write_data(job.spec.data_format, chain([sent.schema.empty_table()], map(pa.table, sent)), path)
 
 
-def masked(job: Job, items: pa.Table, coded: Sets, row_numbers: Ints) -> pa.Table:
+def masked(job: Job[ItemsetPlan], items: pa.Table, coded: Sets, row_numbers: Ints) -> pa.Table:
     """Rows of dbaudit_baskets for some real baskets."""
     given = pa.table({"row_number": row_numbers, "items": baskets.as_chunks(coded)})
-    with job.staged(coded=given, dbaudit_items=items) as stage:
+    with stages.opened(coded=given, dbaudit_items=items, **job.tables()) as stage:
         return stage.fetch(queries.call("_dbaudit_mask_coded", job.name, "coded"))
 
 
-def fakes(job: Job, items: pa.Table, part: int = 0, parts: int = 1) -> pa.Table:
-    with job.staged(dbaudit_items=items) as stage:
+def fakes(job: Job[ItemsetPlan], items: pa.Table, part: int = 0, parts: int = 1) -> pa.Table:
+    with stages.opened(dbaudit_items=items, **job.tables()) as stage:
         return stage.fetch(queries.call("_dbaudit_fake_baskets", job.name, part, parts))
 
 
-def digest(rows: pa.Table) -> str:
-    return digests.digest_of([digests.sums(rows.select(["items"]))])
-
-
-def of_baskets(job: Job, items: pa.Table, data: Counted) -> SentBaskets:
+def of_baskets(job: Job[ItemsetPlan], items: pa.Table, data: Counted) -> SentBaskets:
+    """The source, masked. Its job has the totals."""
     if isinstance(data, Baskets):
-        return _in_memory(job, items, data, fakes(job, items))
-    return cast(SentBaskets, engines.spark("itemset_snapshots").of_baskets(job, items, data))
+        sent: SentBaskets = SentBasketsInMemory(job, items, rows := _all_masked(job, items, data, fakes(job, items)))
+        job = job.with_plan(sent_digest=_digest(rows)) if isinstance(job.spec.storage, InSource) else job
+    else:
+        sent = engines.spark("itemset_snapshots").of_baskets(job, items, data)
+    return replace(sent, job=_counting(job, *sent.totals()))
 
 
-def _in_memory(job: Job, items: pa.Table, data: Baskets, fake: pa.Table) -> SentBasketsInMemory:
+def _all_masked(job: Job[ItemsetPlan], items: pa.Table, data: Baskets, fake: pa.Table) -> pa.Table:
     row_numbers = np.arange(data.size)
-    if job.rereads and job.spec["scheme"] == "one-to-n":  # its draws must not depend on the source's order
+    if (
+        isinstance(job.spec.storage, InSource) and job.plan.mask.extra
+    ):  # The draws must not depend on the source's order.
         with stages.opened(
             coded=pa.table({"line": row_numbers, "items": baskets.as_chunks(sets.in_order(data.sets))})
         ) as stage:
             row_numbers = np.argsort(stage.fetch("SELECT line FROM coded ORDER BY items")[0])
-    real = masked(job, items, data.sets, row_numbers)
-    return SentBasketsInMemory(items, pa.concat_tables([real, fake.cast(real.schema)]))
+    return columns.stacked([masked(job, items, data.sets, row_numbers), fake])
 
 
-def with_totals(job: Job, tables: dict[str, pa.Table]) -> Job:
-    if job.has_totals:
+def _digest(rows: pa.Table) -> str:
+    return digests.digest_of([digests.sums(rows.select(["items"]))])
+
+
+def _counting(job: Job[ItemsetPlan], size: int, entries: int) -> Job[ItemsetPlan]:
+    return job.with_plan(entries_sent=entries).with_spec(rows_sent=size)
+
+
+def with_totals(job: Job[ItemsetPlan], tables: Tables) -> Job[ItemsetPlan]:
+    """A job that was planned in SQL does not record what it sent."""
+    if job.spec.rows_sent is not None:
         return job
     with stages.opened(**tables, **job.tables()) as stage:
         stage.one(queries.call("_dbaudit_masked_job", job.name))
-    return measured(job, SentBasketsInMemory(tables["dbaudit_items"], tables["dbaudit_baskets"]))
-
-
-def measured(job: Job, snapshot: SentBaskets) -> Job:
-    size, entries = snapshot.totals()
-    return job.with_facts(sent=size, entries_sent=entries)
+    return _counting(job, *totals(tables["dbaudit_baskets"]))
 
 
 def restore(
-    job: Job, tables: dict[str, pa.Table], source: sources.Source, con: sources.Connection | None
+    job: Job[ItemsetPlan], tables: Tables, source: sources.Source, con: sources.Connection | None
 ) -> SentBaskets:
-    """From the ledger's `tables`, which are used up, and from the source again if the job keeps no snapshot."""
-    items, rows = tables.pop("dbaudit_items"), tables.pop("dbaudit_baskets")
-    if job.parquet and engines.on_spark(usually=job.spec["on_spark"]):
-        return cast(SentBaskets, engines.spark("itemset_snapshots").restore(job, job.snapshot_at(source), items))
-    if job.parquet:
-        rows = files.read(job.snapshot_at(source))
-    job.require_held(rows.num_rows + job.spec["baskets"] * job.rereads)
-    if not job.rereads:
-        return SentBasketsInMemory(items, rows)
-    data = baskets.encode(reading.read(*job.origin(source, con)))
-    job.require_unchanged(data.digest())
-    held = _in_memory(job, items, data, rows)
-    job.require_unchanged(digest(held.rows), "sent_digest")
-    return held
+    """From the ledger's `tables` and, if the snapshot is not among them, from its files or from the source again."""
+    job, items, rows = with_totals(job, tables), tables["dbaudit_items"], tables["dbaudit_baskets"]
+    plan, storage = job.plan, job.spec.storage
+    if isinstance(storage, InSource) and plan.choices:
+        job.require_held(len(rows) + plan.baskets)
+        data = baskets.encode(reading.read(job.source_again(storage, plan.choices, source, con), plan.choices, con))
+        job.require_unchanged(data.digest(), job.spec.source_digest)
+        rows = _all_masked(job, items, data, rows)
+        job.require_unchanged(_digest(rows), plan.sent_digest)
+    elif isinstance(storage, InFiles):
+        place = job.snapshot_folder(storage, source)
+        if engines.on_spark(usually=storage.made_on_spark):
+            return cast(SentBaskets, engines.spark("itemset_snapshots").restore(job, place, items))
+        rows = files.read(place)
+    job.require_held(len(rows))
+    return SentBasketsInMemory(job, items, rows)

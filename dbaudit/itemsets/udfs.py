@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +14,7 @@ from dbaudit.database.udfs import Function, one_row
 from dbaudit.itemsets import attacks, baskets, profiling, snapshots
 from dbaudit.itemsets.definitions import Definition, rules_of
 from dbaudit.itemsets.kernels import lattice, sets, supports
-from dbaudit.ledger.job import Job
+from dbaudit.itemsets.plans import ItemsetPlan
 from dbaudit.thresholds import positive
 
 
@@ -90,10 +91,12 @@ FUNCTIONS = {
 
 
 def _exposure(
-    job: str, spec: str, item_map: pa.Array, snapshot: pa.Array, known: float, noise: float, seed: int
+    job: str, plan: str, item_map: pa.Array, snapshot: pa.Array, known: float, noise: float, seed: int
 ) -> pa.Array:
-    held = snapshots.SentBasketsInMemory(*map(pa.Table.from_struct_array, (item_map, snapshot)))
-    tried = attacks.measure(Job(pa.table({"name": [job], "spec": [spec]})), held, known, noise, seed)["attacks"]
+    items, counted = pa.Table.from_struct_array(item_map), snapshots.counted(pa.Table.from_struct_array(snapshot))
+    tried = attacks.measure(
+        job, msgspec.json.decode(plan, type=ItemsetPlan), items, counted, known, noise, seed
+    ).attacks
     fields = {
         "attack": pa.string(),
         "knows": pa.string(),

@@ -6,8 +6,12 @@ from functools import cache
 import duckdb
 import pyarrow as pa
 
+from dbaudit.constants import LEDGER_FORMAT
 from dbaudit.database import queries, scripts, stages
 from dbaudit.io import connections, databases
+from dbaudit.ledger import migrations
+
+_STORED = "database_name <> 'temp' AND in_search_path(database_name, schema_name)"
 
 
 def exactly(text: str) -> str:
@@ -28,8 +32,34 @@ class DuckDB:
     def store_macros(self) -> None:
         self.con.execute(scripts.script([*scripts.STANDALONE, *scripts.WITH_LEDGER]))
 
+    def renew_macros(self) -> None:
+        """Replace the macros that format 1 stored, if it stored any."""
+        found = self.con.execute(f"SELECT function_name FROM duckdb_functions() WHERE {_STORED}").fetchall()
+        stored = {name for (name,) in found}
+        if "dbaudit_outliers" in stored:
+            for name in stored & {f"dbaudit_{name}" for name in migrations.OLD_MACROS}:
+                self.con.execute(f"DROP MACRO {self._home()}.{name}")
+            self.store_macros()
+
+    def show_as_migrated(self, jobs: pa.Table) -> None:
+        """Hide the tables of a read-only ledger of format 1 behind temporary ones of today's format."""
+        home = self._home()
+        self.con.execute(f"CREATE TEMP TABLE dbaudit_jobs AS FROM {home}.dbaudit_jobs LIMIT 0")
+        self.con.from_arrow(jobs).insert_into("dbaudit_jobs")
+        views = {
+            "dbaudit_rows": f"* RENAME ({migrations.ROW_NUMBER_WAS} AS row_number)",
+            "dbaudit_ledger": f"{LEDGER_FORMAT} AS format, key",
+        }
+        for name, columns in views.items():
+            self.con.execute(f"CREATE TEMP VIEW {name} AS SELECT {columns} FROM {home}.{name}")
+
+    def _home(self) -> str:
+        """The catalog and schema of the ledger."""
+        query = "SELECT database_name, schema_name FROM duckdb_tables() WHERE table_name = 'dbaudit_ledger'"
+        return databases.quoted(self.con.execute(f"{query} AND {_STORED}").fetchall()[0])
+
     def select(self, table: str, condition: str = "true") -> pa.Table:
-        return self.con.sql(f"FROM {table} WHERE {condition}").to_arrow_table()
+        return migrations.upgraded_rows(self.con.sql(f"FROM {table} WHERE {condition}").to_arrow_table())
 
     def insert(self, name: str, table: pa.Table) -> None:
         self.con.from_arrow(table).insert_into(name)
@@ -75,9 +105,12 @@ class SQLite:
     def store_macros(self) -> None:
         """SQLite has none: `register` gives it functions instead."""
 
+    def renew_macros(self) -> None:
+        """It has none to renew either."""
+
     def select(self, table: str, condition: str = "true") -> pa.Table:
         stored = databases.from_sqlite(self.con, f"SELECT * FROM {table} WHERE {condition} ORDER BY rowid")
-        with stages.opened(stored=stored) as stage:
+        with stages.opened(stored=migrations.upgraded_rows(stored)) as stage:
             casts = (f'"{column}"::{kind} AS "{column}"' for column, kind in _layout()[table])
             return stage.fetch(f"SELECT {', '.join(casts)} FROM stored")
 

@@ -1,122 +1,123 @@
 """One job of a ledger."""
 
-import json
 import os
-import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
+import msgspec
 import pyarrow as pa
 
-from dbaudit.database import stages
+from dbaudit.constants import LEDGER_FORMAT
 from dbaudit.errors import InputError
+from dbaudit.io.selection import RowChoices
 from dbaudit.io.sources import Connection, Source
+from dbaudit.ledger.spec import InFiles, InSource, Plan, Pruned, Spec
+from dbaudit.runtime import randomness
 
-FORMAT = 1
+Other = TypeVar("Other")
 
 
-def fresh_key() -> pa.Table:
-    """The table dbaudit_ledger, with a new key from the operating system."""
-    return pa.table({"format": [FORMAT], "key": [secrets.token_bytes(32)]})
+def fresh_ledger() -> pa.Table:
+    """The table dbaudit_ledger, with a new key."""
+    return pa.table({"format": [LEDGER_FORMAT], "key": [randomness.token(32)]})
 
 
 @dataclass(frozen=True, repr=False)
-class Job:
+class Job(Generic[Plan]):
     """A row of dbaudit_jobs."""
 
-    row: pa.Table
+    name: str
+    id: str
+    task: str
+    created: datetime
+    key: bytes
+    spec: Spec[Plan]
+
+    @staticmethod
+    def of(row: dict[str, Any]) -> "Job[Any]":
+        """Its plan is a plain dict until `typed` is given the type that its task declares."""
+        spec = _checked(row["name"], msgspec.json.decode(row["spec"]), Spec[Any])
+        return Job(row["name"], row["id"], row["task"], row["created"], row["key"], spec)
+
+    @staticmethod
+    def planned(row: dict[str, Any], plan_type: type[Other]) -> "Job[Other]":
+        """A row from a planning macro, with an id and a key of its own. SQL has no secure source of those."""
+        return Job.of(row | {"id": randomness.token(16).hex(), "key": randomness.token(32)}).typed(plan_type)
+
+    def typed(self, plan_type: type[Other]) -> "Job[Other]":
+        spec: Any = self.spec.but(plan=_checked(self.name, self.plan, plan_type))
+        return Job(self.name, self.id, self.task, self.created, self.key, spec)
 
     @property
-    def name(self) -> str:
-        return str(self.row["name"][0].as_py())
+    def plan(self) -> Plan:
+        return self.spec.plan
+
+    def with_spec(self, **changes: Any) -> "Job[Plan]":
+        return replace(self, spec=self.spec.but(**changes))
+
+    def with_plan(self, **changes: Any) -> "Job[Plan]":
+        plan: Any = self.plan
+        return self.with_spec(plan=plan.but(**changes))
 
     @property
-    def id(self) -> str:
-        return str(self.row["id"][0].as_py())
-
-    @property
-    def task(self) -> str:
-        return str(self.row["task"][0].as_py())
-
-    @cached_property
-    def spec(self) -> dict[str, Any]:
-        return dict(json.loads(self.row["spec"][0].as_py()))
-
-    @property
-    def rereads(self) -> bool:
-        """Whether it keeps no snapshot, and reads its source again."""
-        return self.spec.get("origin") is not None
-
-    @property
-    def parquet(self) -> Path | None:
-        """The folder that holds its snapshot, if the ledger does not."""
-        return Path(place) if (place := self.spec.get("parquet")) else None
-
-    @property
-    def pruned(self) -> bool:
-        return bool(self.spec.get("pruned"))
-
-    @property
-    def has_totals(self) -> bool:
-        """Whether it records how much was sent, which a job planned in SQL cannot."""
-        return "sent" in self.spec
-
-    def with_facts(self, **facts: Any) -> "Job":
-        text = json.dumps(self.spec | facts, default=list)
-        return Job(self.row.set_column(self.row.column_names.index("spec"), "spec", [[text]]))
+    def row(self) -> pa.Table:
+        return pa.Table.from_pylist([vars(self) | {"spec": msgspec.json.encode(self.spec).decode()}])
 
     def tables(self) -> dict[str, pa.Table]:
-        """The ledger as the macros need to see it, less the snapshot."""
-        return {"dbaudit_ledger": fresh_key(), "dbaudit_jobs": self.row}
-
-    @contextmanager
-    def staged(self, **tables: pa.Table) -> Iterator[stages.Stage]:
-        """A stage for a job whose snapshot is known to be whole, and is given only as far as a step needs it."""
-        with stages.opened(**self.tables(), **tables) as stage:
-            stage.con.execute(
-                "CREATE OR REPLACE TEMP MACRO _dbaudit_whole(job_name, planned, held, noun, step) AS true"
-            )
-            yield stage
+        """The ledger as the macros need to see it, less the snapshot. They read the job's key, not the ledger's."""
+        return {"dbaudit_ledger": pa.table({"format": [LEDGER_FORMAT], "key": [b""]}), "dbaudit_jobs": self.row}
 
     def facts(self) -> dict[str, Any]:
-        created = self.row["created"][0].as_py().isoformat(" ", "seconds")
-        snapshot = "pruned" if self.pruned else "none" if self.rereads else str(self.parquet or "ledger")
-        return {"job": self.name, "task": self.task, "created": created, "snapshot": snapshot}
+        """What the summary of every job starts with."""
+        storage, words = self.spec.storage, {Pruned: "pruned", InSource: "none"}
+        snapshot = storage.folder if isinstance(storage, InFiles) else words.get(type(storage), "ledger")
+        return {
+            "job": self.name,
+            "task": self.task,
+            "created": self.created.isoformat(" ", "seconds"),
+            "snapshot": snapshot,
+        }
 
     def require_held(self, rows: int | None = None) -> None:
         """Judging an answer on part of what was sent would accuse an honest provider."""
-        if self.pruned:
+        if isinstance(self.spec.storage, Pruned):
             raise InputError(f"job {self.name!r} was pruned: its verdicts are kept, and its snapshot is gone")
-        if rows is not None and rows != self.spec.get("sent", rows):
-            raise InputError(f"job {self.name!r} sent {self.spec['sent']:,} rows, and its snapshot has {rows:,}")
+        if rows is not None and rows != self.spec.rows_sent:
+            raise InputError(f"job {self.name!r} sent {self.spec.rows_sent:,} rows, and its snapshot has {rows:,}")
 
-    def snapshot_at(self, moved: Source) -> Path:
+    def snapshot_folder(self, storage: InFiles, moved: Source) -> Path:
         """`moved` may name the place of the Parquet snapshot, or of the folder that holds it."""
-        assert self.parquet
-        given = [Path(moved), Path(moved, self.parquet.name)] if isinstance(moved, str | os.PathLike) else []
-        for place in [*given, self.parquet]:
-            if place.name == self.parquet.name and place.is_dir():
+        usual = Path(storage.folder)
+        given = [Path(moved), Path(moved, usual.name)] if isinstance(moved, str | os.PathLike) else []
+        for place in [*given, usual]:
+            if place.name == usual.name and place.is_dir():
                 return place
-        raise InputError(f"the snapshot of job {self.name!r} is not at {self.parquet}; give its place with --source")
+        raise InputError(f"the snapshot of job {self.name!r} is not at {usual}; give its place with --source")
 
-    def origin(self, source: Source, con: Connection | None) -> tuple[Source, Any]:
-        """The source, where it was unless it is given, and the options it was read with."""
-        named, reading = self.spec["origin"]["source"], self.spec["origin"]["reading"]
-        if source is None and named is None and not (con and reading.get("query")):
+    def source_again(self, storage: InSource, choices: RowChoices, given: Source, con: Connection | None) -> Source:
+        """The source, where it was unless it is `given`."""
+        if given is not None:
+            return given
+        if storage.name is None and not (con and choices.query):
             raise InputError(f"job {self.name!r} keeps no snapshot, so give the table it was made from as source=")
-        if source is None and named and not Path(named).exists() and (con is None or Path(named).is_absolute()):
+        if storage.name and not Path(storage.name).exists() and (con is None or Path(storage.name).is_absolute()):
             raise InputError(
-                f"job {self.name!r} keeps no snapshot, and {named} is not there; give its place with --source"
+                f"job {self.name!r} keeps no snapshot, and {storage.name} is not there; give its place with --source"
             )
-        return named if source is None else source, reading | {"con": con}
+        return storage.name
 
-    def require_unchanged(self, digest: str, fact: str = "digest") -> None:
-        if digest != self.spec[fact]:
+    def require_unchanged(self, digest: str, recorded: str | None) -> None:
+        if digest != recorded:
             raise InputError(
                 f"the source has changed since job {self.name!r} was made, which keeps no snapshot; "
                 "the answer cannot be judged without the same data, so give a copy with --source"
             )
+
+
+def _checked(job: str, value: Any, kind: type[Other]) -> Other:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"the record of job {job!r} is damaged, or comes from a newer dbaudit: {error}") from error

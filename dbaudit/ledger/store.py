@@ -1,7 +1,6 @@
 """The ledger: the only code that reads or writes its tables."""
 
 import json
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,18 +10,20 @@ from typing import Any
 
 import pyarrow as pa
 
+from dbaudit.constants import LEDGER_FORMAT
 from dbaudit.database import failures, queries, stages
 from dbaudit.errors import InputError
 from dbaudit.io import connections, databases, outputs
-from dbaudit.io.sources import Connection
-from dbaudit.ledger import backends
-from dbaudit.ledger.job import FORMAT, Job, fresh_key
+from dbaudit.io.sources import Connection, PathLike
+from dbaudit.ledger import backends, migrations
+from dbaudit.ledger.job import Job, fresh_ledger
+from dbaudit.ledger.spec import InFiles, Pruned
+from dbaudit.ledger.tasks import Tables
 from dbaudit.report.audit import Report
 
 DEFAULT = "audits.duckdb"
 
-# The tables that hold each task's part of a job.
-_SNAPSHOTS = {"outliers": ("dbaudit_rows",), "itemsets": ("dbaudit_items", "dbaudit_baskets")}
+_SNAPSHOTS = ("dbaudit_rows", "dbaudit_items", "dbaudit_baskets")
 
 
 class Ledger:
@@ -30,10 +31,25 @@ class Ledger:
         self._con, self._engine = con, backends.of(con)
 
     def exists(self) -> bool:
-        found = databases.has_table(self._con, "dbaudit_ledger")
-        if found and any(version > FORMAT for version in self._engine.select("dbaudit_ledger")["format"].to_pylist()):
+        return self._format() is not None
+
+    def _format(self) -> int | None:
+        if not databases.has_table(self._con, "dbaudit_ledger"):
+            return None
+        found = max(self._engine.select("dbaudit_ledger")["format"].to_pylist(), default=LEDGER_FORMAT)
+        if found > LEDGER_FORMAT:
             raise InputError("this ledger comes from a newer dbaudit; upgrade to open it")
-        return found
+        return int(found)
+
+    def bring_up_to_date(self) -> None:
+        """For the macros, which read today's format alone. A read-only ledger is shown to them through views."""
+        if self._format() in (None, LEDGER_FORMAT):
+            return
+        if self._engine.read_only() and isinstance(self._engine, backends.DuckDB):
+            self._engine.show_as_migrated(self._jobs())
+            return
+        with connections.transaction(self._con):
+            self._prepare()
 
     def in_transaction(self) -> bool:
         return connections.in_transaction(self._con)
@@ -43,8 +59,13 @@ class Ledger:
             self._prepare()
             self._engine.store_macros()
 
-    def find(self, name: str) -> Job | None:
-        return Job(row) if self.exists() and (row := self._select("dbaudit_jobs", "name", name)).num_rows else None
+    def find(self, name: str) -> Job[Any] | None:
+        found = self._jobs(f"name = {backends.exactly(name)}").to_pylist() if self.exists() else []
+        return Job.of(found[0]) if found else None
+
+    def _jobs(self, condition: str = "true") -> pa.Table:
+        jobs = self._engine.select("dbaudit_jobs", condition)
+        return migrations.upgraded_jobs(jobs) if self._format() == 1 else jobs
 
     def require_free(self, name: str) -> None:
         if self.find(name):
@@ -52,24 +73,24 @@ class Ledger:
                 f"the job name {name!r} is in use; choose another, add --if-exists reuse, or run: dbaudit jobs drop"
             )
 
-    def add(self, job: Job, snapshot: dict[str, pa.Table]) -> None:
+    def add(self, job: Job[Any], snapshot: Tables) -> None:
         with connections.transaction(self._con):
             self._prepare()
             self.require_free(job.name)
             for name, table in {"dbaudit_jobs": job.row, **snapshot}.items():
                 self._engine.insert(name, table)
 
-    def job(self, name: str) -> Job:
+    def job(self, name: str) -> Job[Any]:
         if not (job := self.find(name)):
             raise InputError(f"there is no job named {name!r} in this ledger; `dbaudit jobs` lists those there are")
         return job
 
-    def tables(self, job: Job) -> dict[str, pa.Table]:
+    def tables(self, job: Job[Any]) -> Tables:
         """The job's part of the snapshot tables."""
         job.require_held()
-        return {name: self._select(name, "job", job.name) for name in _SNAPSHOTS[job.task]}
+        return {name: self._select(name, "job", job.name) for name in _SNAPSHOTS}
 
-    def record(self, job: Job, report: Report) -> None:
+    def record(self, job: Job[Any], report: Report) -> None:
         """Keep a verdict, unless the ledger is open only for reading, or the job was dropped meanwhile."""
         if not self._engine.read_only() and (now := self.find(job.name)) and now.id == job.id:
             totals = json.dumps({finding.code: finding.count for finding in report.findings})
@@ -99,53 +120,61 @@ class Ledger:
         with stages.opened(**tables) as stage:
             return stage.fetch(query)
 
-    def update(self, job: Job) -> None:
-        spec, name = queries.literal(job.row["spec"][0].as_py()), backends.exactly(job.name)
-        with connections.transaction(self._con):
-            self._con.execute(f"UPDATE dbaudit_jobs SET spec = {spec} WHERE name = {name}")
-
-    def prune(self, job: Job) -> None:
+    def prune(self, job: Job[Any]) -> None:
         with self._removing(job):
-            self._delete(job, *_SNAPSHOTS[job.task])
-            self.update(job.with_facts(pruned=True))
+            self._prepare()
+            self._delete(job, *_SNAPSHOTS)
+            self._respecify(job.with_spec(storage=Pruned()).row)
 
-    def drop(self, job: Job) -> None:
+    def drop(self, job: Job[Any]) -> None:
         with self._removing(job):
-            self._delete(job, *_SNAPSHOTS[job.task], "dbaudit_verdicts")
+            self._delete(job, *_SNAPSHOTS, "dbaudit_verdicts")
             self._con.execute(f"DELETE FROM dbaudit_jobs WHERE name = {backends.exactly(job.name)}")
 
     @contextmanager
-    def _removing(self, job: Job) -> Iterator[None]:
+    def _removing(self, job: Job[Any]) -> Iterator[None]:
         """A transaction, after which any Parquet snapshot goes too."""
-        if job.parquet and self.in_transaction():
+        files = Path(job.spec.storage.folder) if isinstance(job.spec.storage, InFiles) else None
+        if files and self.in_transaction():
             raise InputError(f"commit first: a rollback could not bring the files of job {job.name!r} back")
         with connections.transaction(self._con):
             yield
-        if job.parquet and job.parquet.exists():
-            shutil.rmtree(job.parquet)
+        if files and files.exists():
+            shutil.rmtree(files)
 
-    def _delete(self, job: Job, *tables: str) -> None:
+    def _delete(self, job: Job[Any], *tables: str) -> None:
         for table in tables:
             self._con.execute(f"DELETE FROM {table} WHERE job = {backends.exactly(job.name)}")
 
+    def _respecify(self, jobs: pa.Table) -> None:
+        for row in jobs.to_pylist():
+            spec, name = queries.literal(row["spec"]), backends.exactly(row["name"])
+            self._con.execute(f"UPDATE dbaudit_jobs SET spec = {spec} WHERE name = {name}")
+
     def _prepare(self) -> None:
+        """Make the ledger, or migrate it. The caller's transaction makes that all or nothing."""
         connections.guard_log(self._con)
-        if not self.exists():
+        if (found := self._format()) is None:
             self._engine.create_tables()
-            self._engine.insert("dbaudit_ledger", fresh_key())
+            self._engine.insert("dbaudit_ledger", fresh_ledger())
+        elif found == 1:
+            self._respecify(self._jobs())
+            self._con.execute(f'ALTER TABLE dbaudit_rows RENAME COLUMN {migrations.ROW_NUMBER_WAS} TO "row_number"')
+            self._con.execute(f"UPDATE dbaudit_ledger SET format = {LEDGER_FORMAT}")
+            self._engine.renew_macros()
 
     def _select(self, table: str, column: str, value: str) -> pa.Table:
         return self._engine.select(table, f"{column} = {backends.exactly(value)}")
 
 
-def locate(con: Connection | None, db: str | os.PathLike[str] | None) -> Path | None:
+def locate(con: Connection | None, db: PathLike | None) -> Path | None:
     """The ledger's file, or None if the ledger is in the caller's connection."""
     return None if con is not None and db is None else Path(db or DEFAULT)
 
 
 @contextmanager
 def opened(
-    con: Connection | None, db: str | os.PathLike[str] | None, *, create: bool = False, tidy: bool = False
+    con: Connection | None, db: PathLike | None, *, create: bool = False, tidy: bool = False
 ) -> Iterator[Ledger]:
     """The ledger in the file `db`, else in the borrowed connection `con`, else in the default file.
 

@@ -1,51 +1,73 @@
 """`outliers check`: audit anybody's list of ids."""
 
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import calls, thresholds
+from dbaudit.calls.public import public
+from dbaudit.choices import CheckLevel, DecimalMark, Engine, Nulls, Scale
 from dbaudit.database import queries, stages
 from dbaudit.errors import InputError
-from dbaudit.io import columns, files, marks, sources, texts, untrusted
-from dbaudit.outliers import claims, counting, identities, point_sources, points, verdicts
-from dbaudit.outliers.definitions import Goal
+from dbaudit.io import columns as io_columns
+from dbaudit.io import files, marks, sources, texts, untrusted
+from dbaudit.io.selection import Names
+from dbaudit.io.sources import Connection, PathLike, Source
+from dbaudit.outliers import claims, counting, definitions, identities, point_sources, verdicts
+from dbaudit.outliers.layout import Features, PointChoices
 from dbaudit.report.audit import Finding, Report, Scene
 from dbaudit.runtime.arrays import Ints
+from dbaudit.thresholds import Share
 
 
-@calls.public
+@public("outliers check")
 def check(
-    source: sources.Source,
-    answer: sources.Source,
+    source: Source,
+    answer: Source,
     *,
     d: float,
-    p: thresholds.Share | None = None,
+    p: Share | None = None,
     neighbours: int | None = None,
-    level: str = "sampled",
+    level: CheckLevel = "sampled",
     risk: float = 1e-9,
     answer_table: str | None = None,
     answer_label: str | None = None,
-    **reading: Unpack[points.Reading],
+    id: Names | None = None,
+    row_numbers: bool = False,
+    columns: Names | None = None,
+    exclude: Names | None = None,
+    features: Features | None = None,
+    keep: Names | None = None,
+    scale: Scale = "none",
+    nulls: Nulls = "error",
+    con: Connection | None = None,
+    table: str | None = None,
+    query: str | None = None,
+    where: str | None = None,
+    decimal: DecimalMark | None = None,
+    no_header: bool | None = None,
+    threads: int | None = None,
+    engine: Engine | None = None,
+    master: str | None = None,
+    config: PathLike | None = None,
 ) -> Report:
     """Audit `answer` as the outliers of `source`. Raises AnswerRejected if it is wrong.
 
     The answer is a list of ids, a table with the id column, or a label for every row.
     """
-    goal, taken = Goal.of(d, p, neighbours), verdicts.risk_of(level, risk, ("sampled", "exact"))
-    data = point_sources.read(source, reading)
+    choices, radius = PointChoices.of(locals()), definitions.of(d, p, neighbours)
+    taken, data = verdicts.risk_of(level, risk), point_sources.read(source, choices, con)
     room = verdicts.room(data.size, len(data.layout.names))
-    given = untrusted.read(answer, answer_table, reading.get("con"), data.layout.ids, room)
-    path = sources.path_of(source, reading.get("con"))
+    given = untrusted.read(answer, answer_table, con, data.layout.ids, room)
+    path = sources.path_of(source, con)
     listed, checked = _listed(data, given, answer_label, bool(path and files.has_lines(files.parts(path)[0])))
 
-    counter = data.counter(goal.d, goal.min_far(data.size))
+    counter = data.counter(radius := radius.on(data.size))
     claimed = data.find(listed)
     wrong = counter.disputed(claimed, taken, listed_too=True)
-    facts: dict[str, Any] = {"rows": data.size, "returned": len(listed), "d": goal.d, "min_far": counter.min_far}
+    facts: dict[str, Any] = {"rows": data.size, "returned": len(listed), "d": radius.d, "min_far": radius.min_far}
     facts["not_audited"] = identities.id_list(data.dropped)
     facts |= {"checked": checked, "ignored": [name for name in given.column_names if name not in checked]}
     if len(wrong) and data.layout.ids == ["row"]:
@@ -54,12 +76,14 @@ def check(
     borderline: list[dict[str, Any]] = []
     marked = {"outlier": claimed}
     if len(wrong) or len(claimed) < len(listed):
-        test = (goal.d, counter.min_far, 0, data.is_whole(), None, level, float(risk))
-        with stages.opened(counts=counting.recount(counter, wrong), listed=pa.table({"id": listed})) as stage:
+        d_text, risk_text = queries.literal(radius.d), queries.literal(float(risk))
+        test = f"_dbaudit_outlier_test({d_text}, {radius.min_far}, 0, whole, NULL, '{level}', {risk_text})"
+        with stages.opened(ranges=data.ranges(), listed=pa.table({"id": listed})) as stage:
             stage.put(points=_numbered(data, np.union1d(claimed, wrong)))
             stage.keep("returned", queries.call("_dbaudit_returned_ids", "points", "listed"))
             stage.keep("sent", "SELECT row_number, 'real' AS kind, id::VARCHAR AS id, NULL::VARCHAR AS tag FROM points")
-            stage.keep("test", f"SELECT unnest(_dbaudit_outlier_test({', '.join(map(queries.literal, test))}))")
+            stage.keep("test", f"SELECT unnest({test}) FROM ranges")
+            counting.recount(stage, counter, wrong, np.empty((0, 0)))
             findings, borderline, evidence = verdicts.judge(stage)
         marked |= verdicts.marks_of(evidence)
     scene = Scene.of(data.varying, counting.plotted(counter, data.size, marked))
@@ -89,17 +113,17 @@ def _listed(
     `is_trimmed` says that the source's ids lost the spaces around them, as those of a text file do.
     """
     own, is_unnamed = data.dropped.schema, marks.get(given, marks.NO_HEADER) is not None
-    if len(given) == data.size > 2 and not columns.find(given, own.names[0]):
+    if len(given) == data.size > 2 and not io_columns.find(given, own.names[0]):
         numbered = given.append_column("dbaudit row", [np.arange(data.size)])
         rows, found = claims.picked(numbered, [*data.layout.names, "dbaudit row"], data.size, label)
         if found:
             return identities.joined(data.take(rows["dbaudit row"].to_numpy()).select(own.names), own), [found]
-    if is_unnamed and not columns.find(given, own.names[0]) and given.num_columns - len(own) in (0, 1):
+    if is_unnamed and not io_columns.find(given, own.names[0]) and given.num_columns - len(own) in (0, 1):
         names = given.column_names[: len(own)]
     elif not len(given) and given.num_columns < len(own):  # such as the JSON text []
         return pa.chunked_array([], pa.string()), []
     else:
-        names = [columns.require(given, name, " in the answer") for name in own.names]
+        names = [io_columns.require(given, name, " in the answer") for name in own.names]
     given, label = claims.picked(given, [*names, *data.layout.names], data.size, label)
     return _audited(data, _keys(data, given, names, is_trimmed)), [*names, *filter(None, [label])]
 
@@ -107,8 +131,8 @@ def _listed(
 def _keys(data: point_sources.PointSource, given: pa.Table, names: list[str], is_trimmed: bool) -> pa.ChunkedArray:
     """A text id is taken as it is written if a row has that id. If none has, spaces around it may be padding."""
     own = data.dropped.schema
-    tidied = pa.table([columns.labels(given, name) for name in names], names=own.names)
-    if not columns.untyped(given) or all(columns.is_number(field.type) for field in own):
+    tidied = pa.table([io_columns.labels(given, name) for name in names], names=own.names)
+    if not io_columns.untyped(given) or all(io_columns.is_number(field.type) for field in own):
         return identities.joined(tidied, own)
     written = pa.table([given[name].fill_null("") for name in names], names=own.names)
     exact, lenient = (texts.of(identities.joined(ids, own)) for ids in (written, tidied))

@@ -1,4 +1,4 @@
-"""The counting macros' work, done by kernels on arrays that never pass through SQL. Row i has row_number i + 1."""
+"""The counting macros' work, done by kernels on arrays that never pass through SQL. Their row i is SQL's i + 1."""
 
 from typing import Protocol
 
@@ -7,20 +7,19 @@ import pyarrow as pa
 
 from dbaudit.database import queries, stages
 from dbaudit.outliers import matrices
+from dbaudit.outliers.definitions import Radius
 from dbaudit.outliers.kernels import sampling
 from dbaudit.outliers.kernels.index import Index
 from dbaudit.runtime.arrays import Bools, Floats, Ints
 
-_COUNTED_IN_FULL = 10_000  # as in _dbaudit_recount
 _PLOTTED = 2000
 
 
 class Counter(Protocol):
-    """Points that can be counted for one d and min_far, in memory or on a cluster."""
+    """Points that can be counted for one definition, in memory or on a cluster."""
 
     size: int
-    d: float
-    min_far: int
+    radius: Radius
 
     def outliers(self) -> Ints: ...
 
@@ -40,9 +39,9 @@ class Counter(Protocol):
 
 
 class IndexCounter:
-    def __init__(self, values: Floats, d: float, min_far: int) -> None:
-        self.size, self.d, self.min_far = len(values), d, min_far
-        self._index = Index(values, d, min_far)
+    def __init__(self, values: Floats, radius: Radius) -> None:
+        self.size, self.radius = len(values), radius
+        self._index = Index(values, radius.d, radius.min_far)
 
     def outliers(self) -> Ints:
         return self._index.outliers()
@@ -78,15 +77,20 @@ def far_counts(counter: Counter, row_numbers: Ints | pa.Array, probes: Floats, f
     return pa.table([row_numbers, *counts.T], names=["row_number", "far", "far_least", "far_most"])
 
 
-def recount(counter: Counter, rows: Ints, decoys: Floats | None = None) -> pa.Table:
-    """What _dbaudit_recount returns for these rows."""
-    floor = 0 if len(rows) <= _COUNTED_IN_FULL else max(counter.min_far - 2, 0)
-    probes = counter.values(rows)
-    counts = far_counts(counter, rows + 1, probes, floor)
-    far_real = counts["far"].to_numpy()
-    if decoys is not None and len(decoys):
-        far_real = far_real - Index(decoys, counter.d, 1).far_counts(probes)[:, 0]
-    return counts.append_column("far_real", [far_real]).append_column("floor", [np.full(len(rows), floor)])
+def far_decoys(counter: Counter, decoys: Floats, probes: Floats) -> Ints:
+    """For each probe, how many of its far rows are decoys."""
+    return (
+        Index(decoys, counter.radius.d, 1).far_counts(probes)[:, 0] if len(decoys) else np.zeros(len(probes), np.int64)
+    )
+
+
+def recount(stage: stages.Stage, counter: Counter, rows: Ints, decoys: Floats) -> None:
+    """Give a stage that has the relation `test` the relation `counts`: _dbaudit_recount, with kernels counting."""
+    probes, numbers = counter.values(rows), rows + 1
+    floor = stage.keep("limits", queries.call("_dbaudit_recount_limits", len(rows), "test"))["floor"][0].as_py()
+    of_decoys = pa.table({"row_number": numbers, "far": far_decoys(counter, decoys, probes)})
+    stage.put(counted=far_counts(counter, numbers, probes, floor), of_decoys=of_decoys)
+    stage.keep("counts", queries.call("_dbaudit_recounted", "counted", "of_decoys", "limits"))
 
 
 def plotted(counter: Counter, rows: int, marks: dict[str, Ints]) -> dict[str, Floats]:

@@ -4,15 +4,17 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
+from dbaudit.choices import Nulls, Scale
 from dbaudit.errors import InputError, NoRows
 from dbaudit.io import columns as io_columns
 from dbaudit.io import marks, selection, sources
-from dbaudit.io.selection import Names, Rows, Selection
+from dbaudit.io.selection import Names, RowChoices, Rows, Selection
 
 Features = Mapping[str, str] | Names  # names and their expressions, or texts such as "hour=hour(paid_at)"
 
@@ -30,35 +32,31 @@ class Layout:
         return [*self.ids, *self.columns, *self.kept]
 
 
-@dataclass(frozen=True)
-class Wishes:
-    """The user's options, before any table is seen."""
+class PointChoices(RowChoices, frozen=True):
+    """How to read a source of points, before any table is seen. calls/keywords.py says what each choice means."""
 
-    ids: list[str]  # none, for row numbers
-    named_id: bool
-    columns: list[str] | None
-    exclude: list[str]
-    keep: list[str]
-    features: dict[str, str]
-    selection: Selection
+    id: list[str] = msgspec.field(default_factory=list, name="id_columns")
+    row_numbers: bool = msgspec.field(default=False, name="rows_are_numbered")
+    columns: list[str] | None = msgspec.field(default=None, name="mined_columns")
+    exclude: list[str] = msgspec.field(default_factory=list, name="excluded_columns")
+    keep: list[str] = msgspec.field(default_factory=list, name="carried_columns")
+    features: dict[str, str] = msgspec.field(default_factory=dict, name="expressions")
+    scale: Scale = msgspec.field(default="none", name="scaling_method")
+    nulls: Nulls = msgspec.field(default="error", name="gap_rule")
 
     @classmethod
-    def of(
-        cls,
-        id: Names | None = None,
-        row_numbers: bool = False,
-        columns: Names | None = None,
-        exclude: Names | None = None,
-        keep: Names | None = None,
-        features: Features | None = None,
-        **selecting: Any,
-    ) -> "Wishes":
-        if id and row_numbers:
+    def of(cls, keywords: Mapping[str, Any]) -> Self:
+        if keywords.get("id") is not None and keywords.get("row_numbers"):
             raise InputError("give --id or --row-numbers, not both")
-        ids = [] if row_numbers else io_columns.listed(id or "id")
-        chosen = None if columns is None else io_columns.listed(columns)
-        others = io_columns.listed(exclude), io_columns.listed(keep)
-        return cls(ids, bool(id), chosen, *others, _features(features), Selection(ids, **selecting))
+        return super().of({**keywords, "features": _features(keywords.get("features"))})
+
+    @property
+    def ids(self) -> list[str]:
+        """The id columns, of which there are none for row numbers."""
+        return [] if self.row_numbers else self.id or ["id"]
+
+    def selection(self, con: sources.Connection | None = None) -> Selection:
+        return Selection.of(self, self.ids, con)
 
     @property
     def stored(self) -> list[str]:
@@ -71,11 +69,11 @@ class Wishes:
 
     def counts_rows(self, table: pa.Table) -> bool:
         """Whether rows go by their numbers, as those of a matrix do unless an id is named."""
-        return not self.ids or (not self.named_id and marks.get(table, marks.NO_HEADER) == "memory")
+        return not self.ids or (not self.id and marks.get(table, marks.NO_HEADER) == "memory")
 
     def resolve(self, table: pa.Table) -> Layout:
         """The names as `table`, which has the features' columns too, spells them."""
-        advice = "" if self.named_id else " to identify rows; give --id or --row-numbers"
+        advice = "" if self.id else " to identify rows; give --id or --row-numbers"
         ids = [io_columns.require(table, name, advice) for name in self.ids if not self.counts_rows(table)]
         kept = [io_columns.require(table, name) for name in self.keep]
         left_out = {io_columns.require(table, name, used=False) for name in self.exclude}
@@ -99,7 +97,7 @@ class Wishes:
 
 def _features(given: Features | None) -> dict[str, str]:
     if isinstance(given, Mapping):
-        return dict(given)
+        return {str(name): str(text) for name, text in given.items()}
     features = {}
     for text in io_columns.listed(given):
         if (
@@ -111,24 +109,24 @@ def _features(given: Features | None) -> dict[str, str]:
     return features
 
 
-def read(source: sources.Source, wishes: Wishes) -> tuple[Rows, Layout]:
+def read(source: sources.Source, choices: PointChoices, con: sources.Connection | None = None) -> tuple[Rows, Layout]:
     """A table with just the layout's columns, typed."""
-    chosen, expressions = wishes.selection, list(wishes.features.values())
-    expect = [*(wishes.ids or ["id"]), *wishes.stored, *wishes.exclude, *wishes.keep]
-    rows = chosen.filtered(chosen.load(source, expect, wishes.needed, expressions))
+    chosen, expressions = choices.selection(con), list(choices.features.values())
+    expect = [*(choices.ids or ["id"]), *choices.stored, *choices.exclude, *choices.keep]
+    rows = chosen.filtered(chosen.load(source, expect, choices.needed, expressions))
     table = rows.table
-    for name, values in zip(wishes.features, _evaluated(chosen, table, expressions), strict=True):
+    for name, values in zip(choices.features, _evaluated(chosen, table, expressions), strict=True):
         table = table.drop_columns(io_columns.find(table, name) or []).append_column(name, values)
-    layout = wishes.resolve(table)
+    layout = choices.resolve(table)
     if not table.num_rows:
         raise NoRows("the table has no rows")
 
-    plain = [name for name in layout.columns if name not in wishes.features]
+    plain = [name for name in layout.columns if name not in choices.features]
     try:
         typed = dict(zip(plain, io_columns.numbers(table, plain, chosen.decimal), strict=True))
     except io_columns.NotNumbers as error:
         raise InputError(f"{error}; leave it out with --exclude {shlex.quote(error.column)}") from error
-    if not wishes.counts_rows(table):
+    if not choices.counts_rows(table):
         typed |= {name: io_columns.labels(table, name) for name in layout.ids}
     else:
         typed["row"] = np.arange(1, table.num_rows + 1) if rows.lines is None else rows.lines

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dbaudit.database import queries, stages
 from dbaudit.runtime import threads
 from dbaudit.runtime.arrays import Floats, Ints
 
@@ -42,8 +43,10 @@ def shares_of(deviations: Floats, names: list[str]) -> dict[str, float]:
     return dict(zip(names, np.round(variances / (variances.sum() or 1), 4).tolist(), strict=True))
 
 
-def is_whole(values: Floats) -> bool:
-    return all(np.all(piece == np.floor(piece)) for piece in np.array_split(values, values.size // (1 << 20) + 1))
+def ranges(values: Floats) -> pa.Table:
+    """The row of _dbaudit_ranges."""
+    with stages.opened(points=pa.table({"vals": as_lists(values)})) as stage:
+        return stage.fetch(queries.call("_dbaudit_ranges", "points"))
 
 
 def as_lists(values: Floats, *, gaps: bool = False) -> pa.ChunkedArray:

@@ -1,114 +1,107 @@
 """`outliers outsource`."""
 
-from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
-import numpy as np
+import msgspec
 import pyarrow as pa
 
-from dbaudit import calls, thresholds
+from dbaudit import thresholds
+from dbaudit.calls.public import public
+from dbaudit.choices import DataFormat, DecimalMark, Engine, IfExists, Nulls, Scale
 from dbaudit.database import queries, stages
 from dbaudit.errors import InputError
-from dbaudit.io.sources import Source
-from dbaudit.ledger.job import Job, fresh_key
-from dbaudit.ledger.new_job import Order, Ordering
-from dbaudit.outliers import counting, identities, matrices, point_sources, points, snapshots, verdicts
-from dbaudit.outliers.definitions import Goal
-from dbaudit.outliers.scaling import Scaling
+from dbaudit.io.selection import Names
+from dbaudit.io.sources import Connection, PathLike, Source
+from dbaudit.ledger.job import Job, fresh_ledger
+from dbaudit.ledger.new_job import NewJob
+from dbaudit.outliers import decoys, definitions, identities, plans, point_sources, points, snapshots
+from dbaudit.outliers.definitions import Radius
+from dbaudit.outliers.layout import Features, PointChoices
+from dbaudit.outliers.plans import OutlierJob, OutlierPlan
+from dbaudit.outliers.point_sources import PointSource
+from dbaudit.thresholds import Share
 
 
-class Options(points.Reading, Ordering, total=False):
-    pass
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The arguments of _dbaudit_plan_points."""
-
-    p: float | None
-    neighbours: int | None
-    d: float
-    confidence: float
-    tolerance: float
-
-
-@calls.public
+@public("outliers outsource")
 def outsource(
     source: Source,
     *,
     d: float,
-    p: thresholds.Share | None = None,
+    p: Share | None = None,
     neighbours: int | None = None,
     all_columns: bool = False,
     confidence: float = 0.99,
     tolerance: float = 0.01,
-    **options: Unpack[Options],
-) -> dict[str, Any]:
+    job: str | None = None,
+    output: PathLike | None = None,
+    db: PathLike | None = None,
+    dry_run: bool = False,
+    data_format: DataFormat = "parquet",
+    if_exists: IfExists = "error",
+    snapshot: bool = True,
+    snapshot_dir: PathLike | None = None,
+    id: Names | None = None,
+    row_numbers: bool = False,
+    columns: Names | None = None,
+    exclude: Names | None = None,
+    features: Features | None = None,
+    keep: Names | None = None,
+    scale: Scale = "none",
+    nulls: Nulls = "error",
+    con: Connection | None = None,
+    table: str | None = None,
+    query: str | None = None,
+    where: str | None = None,
+    decimal: DecimalMark | None = None,
+    no_header: bool | None = None,
+    threads: int | None = None,
+    engine: Engine | None = None,
+    master: str | None = None,
+    config: PathLike | None = None,
+) -> OutlierJob:
     """Record a job in the ledger, write its folder to `output`, and return a summary.
 
     The values of the chosen columns leave unmasked. Inside the caller's transaction the job is only recorded
     (the summary's `folder` is None), and `jobs.export` writes the folder after the commit.
     """
-    goal = Goal.of(d, p, neighbours)
-    settings = Settings(
-        p=None if goal.p is None else float(goal.p),
-        neighbours=goal.neighbours,
-        d=goal.d,
-        confidence=float(thresholds.fraction(confidence, "--confidence")),
-        tolerance=float(thresholds.fraction(tolerance, "--tolerance")),
-    )
-    if (options.get("columns") is None) != all_columns:
+    keywords = dict(locals())
+    choices, radius = PointChoices.of(keywords), definitions.of(d, p, neighbours)
+    confidence = float(thresholds.fraction(confidence, "--confidence"))
+    tolerance = float(thresholds.fraction(tolerance, "--tolerance"))
+    if (columns is None) != all_columns:
         raise InputError("the values leave unmasked, so choose them with either --columns or --all-columns")
-    order = Order.place("outliers", source, options)
+    new = NewJob.of("outliers", source, keywords)
 
-    data = point_sources.read(source, options, job=True, by_id=bool(order.origin))
-    preparation = {"scale": data.scaling.scale, "nulls": data.scaling.nulls}
-    identity = order.identify(data.digest(), asdict(settings) | asdict(data.layout) | preparation)
+    data = point_sources.read(source, choices, con, job=True, by_id=new.rereads)
+    planned = _planned(new, data, radius.on(data.size), confidence, tolerance)
+    planned = new.placed(planned.with_plan(choices=choices if new.rereads else None), data.digest())
     left_out = {"not_audited": identities.id_list(data.dropped)}
-    min_far = goal.min_far(data.size)
-    if order.earlier:
-        if order.earlier.spec["min_far"] != min_far:  # the identity holds p as a float, which two shares can round to
-            raise InputError(f"job {order.name!r} was made with another threshold; choose another name")
-        return summary(order.earlier) | left_out | order.reuse(partial(snapshots.restore, source=source, con=order.con))
-    planned = _plan(order, settings, min_far, data).with_facts(**identity)
-    decoys = _decoys(planned, data)
-    kinds = decoys["kind"].to_pylist()
-    planned = snapshots.with_decoys(planned, kinds.count("far"), kinds.count("near"))
-    held = data.snapshot(planned, decoys)
-    del data  # a large source need not stay in memory while the job is written
-    stored = {"dbaudit_rows": held.rows if order.in_ledger and isinstance(held, snapshots.SentRowsInMemory) else decoys}
-    return summary(planned) | left_out | order.release(planned, held, stored)
+    if earlier := new.same_as_earlier(planned, _settings):
+        restore = partial(snapshots.restore, source=source, con=con)
+        return OutlierJob(plans.summary(earlier) | left_out | new.reuse(earlier, restore))
+    made = decoys.made_for(planned, data)
+    sent = data.snapshot(snapshots.with_decoys(planned, made), made)
+    del data  # A large source need not stay in memory while the job is written.
+    return OutlierJob(plans.summary(sent.job) | left_out | new.release(sent))
 
 
-def _plan(order: Order, settings: Settings, min_far: int, data: point_sources.PointSource) -> Job:
-    with stages.opened(facts=data.facts(), scaling=data.scaling.as_table(), dbaudit_ledger=fresh_key()) as stage:
-        arguments = asdict(settings) | {"data_format": order.data_format, "min_far": min_far}
-        job = Job(stage.fetch(queries.call("_dbaudit_plan_points", order.name, "facts", "scaling", **arguments)))
-    return job.with_facts(dropped=data.dropped.num_rows, shares=data.shares())
+def _planned(new: NewJob, data: PointSource, radius: Radius, confidence: float, tolerance: float) -> Job[OutlierPlan]:
+    layout, types = data.layout, points.type_names(data.empty)
+    facts = {"rows": data.size, "dropped": len(data.dropped), "types": [types[name] for name in layout.columns]}
+    facts["definition"] = msgspec.json.encode(radius).decode()
+    relations = {"facts": pa.Table.from_pylist([facts]), "ranges": data.ranges(), "scaling": data.scaling.as_table()}
+    with stages.opened(**relations, dbaudit_ledger=fresh_ledger()) as stage:
+        row = stage.one(
+            queries.call("_dbaudit_plan_points", new.name, *relations, confidence, tolerance, new.data_format)
+        )
+    return Job.planned(row, OutlierPlan).with_plan(
+        shares=data.shares(), id_columns=layout.ids, carried_columns=layout.kept
+    )
 
 
-def _decoys(job: Job, data: point_sources.PointSource) -> pa.Table:
-    """Rows for dbaudit_rows. Of the real rows, the macros need only the seeds that they draw."""
-    with job.staged() as stage:
-        limits = stage.one(queries.call("_dbaudit_decoy_limits", job.name))
-        counter = data.counter(limits["d"], max(limits["floor"], 1))
-        drawn = stage.fetch(queries.call("_dbaudit_decoy_draws", job.name))
-        row_numbers = np.union1d(drawn["seed"], drawn["other"])
-        seeds = {"job": [job.name] * len(row_numbers), "kind": ["real"] * len(row_numbers), "row_number": row_numbers}
-        stage.put(dbaudit_rows=pa.table(seeds | {"vals": matrices.as_lists(counter.values(row_numbers - 1))}))
-        candidates = stage.keep("candidates", queries.call("_dbaudit_decoy_candidates", job.name))
-        probes = matrices.from_lists(candidates["vals"])
-        stage.put(counts=counting.far_counts(counter, candidates["row_number"], probes, limits["floor"]))
-        return stage.fetch(queries.call("_dbaudit_confirm_decoys", job.name, "candidates", "counts"))
-
-
-def summary(job: Job) -> dict[str, Any]:
-    """For a job that has its totals."""
-    spec = job.spec
-    told = {name: spec[name] for name in ("rows", "columns", "p", "neighbours", "d", "min_far")}
-    told |= Scaling(**spec["scaling"]).facts() | {"shares": spec.get("shares"), "dropped": spec["dropped"]}
-    decoys = {name: spec[name] for name in ("far_decoys", "near_decoys", "decoys_wanted", "tolerance")}
-    bound = verdicts.decoy_bound(spec["far_decoys"], spec["near_decoys"], spec["tolerance"])
-    strict = spec["min_far"] + spec["sent"] - spec["rows"]
-    return job.facts() | told | {"min_far_strict": strict} | decoys | {"decoy_confidence": bound}
+def _settings(plan: OutlierPlan) -> dict[str, Any]:
+    """What must be the same for a job to be used again."""
+    settings = plan.definition.facts() | {"scale": plan.scaling.method, "nulls": plan.scaling.gaps}
+    settings |= {"id": plan.id_columns, "columns": plan.columns.names, "keep": plan.carried_columns}
+    return settings | {"confidence": plan.decoys.confidence, "tolerance": plan.decoys.tolerance}

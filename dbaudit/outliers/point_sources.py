@@ -1,7 +1,7 @@
 """A source of points, whichever engine holds it."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol, cast
+from typing import Protocol, cast
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +10,10 @@ import pyarrow.compute as pc
 from dbaudit.database import queries, stages
 from dbaudit.io import sources
 from dbaudit.ledger.job import Job
-from dbaudit.outliers import counting, identities, matrices, points, snapshots
-from dbaudit.outliers.layout import Layout
+from dbaudit.outliers import counting, matrices, points, snapshots
+from dbaudit.outliers.definitions import Radius
+from dbaudit.outliers.layout import Layout, PointChoices
+from dbaudit.outliers.plans import OutlierPlan
 from dbaudit.outliers.scaling import Scaling
 from dbaudit.runtime import engines, threads
 from dbaudit.runtime.arrays import Ints
@@ -23,8 +25,9 @@ class PointSource(Protocol):
     scaling: Scaling
     varying: list[str]  # the columns that a counter's values have
     dropped: pa.Table  # the ids of rows left out for a gap
+    empty: pa.Table  # the layout's columns with their types, and no rows
 
-    def counter(self, d: float, min_far: int) -> counting.Counter: ...
+    def counter(self, radius: Radius) -> counting.Counter: ...
 
     def take(self, rows: Ints) -> pa.Table:
         """These rows, in the layout's columns."""
@@ -32,17 +35,14 @@ class PointSource(Protocol):
     def find(self, keys: pa.ChunkedArray) -> Ints:
         """The rows that have these ids, ascending."""
 
-    def is_whole(self) -> bool:
-        """Whether every mined value is an integer."""
+    def ranges(self) -> pa.Table:
+        """The row of _dbaudit_ranges, for the values as they are mined."""
 
     def shares(self) -> dict[str, float]: ...
 
     def digest(self) -> str: ...
 
-    def facts(self) -> pa.Table:
-        """_dbaudit_column_facts."""
-
-    def snapshot(self, job: Job, decoys: pa.Table) -> snapshots.SentRows: ...
+    def snapshot(self, job: Job[OutlierPlan], decoys: pa.Table) -> snapshots.SentRows: ...
 
 
 @dataclass
@@ -52,10 +52,10 @@ class PointsInMemory:
     def __post_init__(self) -> None:
         data = self.data
         self.size, self.layout, self.scaling = data.size, data.layout, data.scaling
-        self.varying, self.dropped = data.varying, data.dropped
+        self.varying, self.dropped, self.empty = data.varying, data.dropped, data.table[:0]
 
-    def counter(self, d: float, min_far: int) -> counting.Counter:
-        return counting.IndexCounter(self.data.values, d, min_far)
+    def counter(self, radius: Radius) -> counting.Counter:
+        return counting.IndexCounter(self.data.values, radius)
 
     def take(self, rows: Ints) -> pa.Table:
         return self.data.table.take(rows)
@@ -70,8 +70,8 @@ class PointsInMemory:
             return np.flatnonzero(found)
         return matching(key, keys)
 
-    def is_whole(self) -> bool:
-        return self.scaling.scale == "none" and matrices.is_whole(self.data.values)
+    def ranges(self) -> pa.Table:
+        return matrices.ranges(self.data.values)
 
     def shares(self) -> dict[str, float]:
         values = self.data.values
@@ -82,10 +82,7 @@ class PointsInMemory:
     def digest(self) -> str:
         return self.data.digest()
 
-    def facts(self) -> pa.Table:
-        return points.facts(self.data.table, self.layout.columns)
-
-    def snapshot(self, job: Job, decoys: pa.Table) -> snapshots.SentRows:
+    def snapshot(self, job: Job[OutlierPlan], decoys: pa.Table) -> snapshots.SentRows:
         return snapshots.of_points(job, self.data, decoys)
 
 
@@ -101,13 +98,14 @@ def matching(own: pa.ChunkedArray, keys: pa.ChunkedArray) -> Ints:
         )
 
 
-def read(source: sources.Source, reading: points.Reading, *, job: bool = False, by_id: bool = False) -> PointSource:
+def read(
+    source: sources.Source,
+    choices: PointChoices,
+    con: sources.Connection | None = None,
+    *,
+    job: bool = False,
+    by_id: bool = False,
+) -> PointSource:
     if engines.on_spark(source):
-        return cast(PointSource, engines.spark("points").read(source, reading))
-    return PointsInMemory(points.read(source, reading, job=job, by_id=by_id))
-
-
-def summary(data: PointSource) -> dict[str, Any]:
-    """What was mined: the rows, how they were prepared, and each column's share of the squared distance."""
-    facts = {"rows": data.size, "columns": data.layout.columns} | data.scaling.facts()
-    return facts | {"shares": data.shares(), "not_audited": identities.id_list(data.dropped)}
+        return cast(PointSource, engines.spark("points").read(source, choices, con))
+    return PointsInMemory(points.read(source, choices, con, job=job, by_id=by_id))

@@ -11,30 +11,17 @@ from dbaudit.database import digests, stages
 from dbaudit.errors import InputError
 from dbaudit.io import columns as io_columns
 from dbaudit.io import sources
-from dbaudit.io.selection import Names, Rows, Selecting
+from dbaudit.io.selection import Rows
 from dbaudit.outliers import layout as layouts
+from dbaudit.outliers.definitions import LARGEST
 from dbaudit.outliers.identities import check_key, id_list, key_of
-from dbaudit.outliers.layout import Layout
+from dbaudit.outliers.layout import Layout, PointChoices
 from dbaudit.outliers.matrices import as_lists
 from dbaudit.outliers.scaling import Scaling
 from dbaudit.runtime import threads
 from dbaudit.runtime.arrays import Floats
 
-LARGEST = 1e150  # squares stay finite
 _LARGEST_INTEGER = 2.0**53  # from here on, different integers become the same float64
-
-
-class Reading(Selecting, total=False):
-    """How to read a source of points."""
-
-    id: Names | None
-    row_numbers: bool
-    columns: Names | None
-    exclude: Names | None
-    features: layouts.Features | None
-    keep: Names | None
-    scale: str
-    nulls: str
 
 
 @dataclass(frozen=True)
@@ -62,32 +49,17 @@ def type_names(table: pa.Table) -> dict[str, str]:
         return dict(zip(table.column_names, map(str, stage.con.view("source").types), strict=True))
 
 
-def facts(table: pa.Table, names: list[str]) -> pa.Table:
-    """As _dbaudit_column_facts, whose query takes many seconds to plan for thousands of columns."""
-
-    def measure(name: str) -> tuple[float, float, bool]:
-        values = floats(table[name], name).to_numpy().astype(np.float64, copy=False)
-        return np.fmin.reduce(values), np.fmax.reduce(values), not np.any(values > np.floor(values))
-
-    low, high, whole = zip(*map(measure, names), strict=True)
-    types = list(type_names(table.select(names)).values())
-    found = {"rows": len(table), "dropped": 0, "types": types, "low": low, "high": high, "whole": all(whole)}
-    return pa.Table.from_pylist([found])
-
-
-def split_reading(reading: Reading) -> tuple[layouts.Wishes, str, str]:
-    """The wishes, and the checked values of `scale` and `nulls`."""
-    options: dict[str, Any] = dict(reading)
-    checked = Scaling([], options.pop("scale", "none"), options.pop("nulls", "error"))
-    return layouts.Wishes.of(**options), checked.scale, checked.nulls
-
-
 def read(
-    source: sources.Source, reading: Reading, *, job: bool = False, by_id: bool = False, frozen: Scaling | None = None
+    source: sources.Source,
+    choices: PointChoices,
+    con: sources.Connection | None = None,
+    *,
+    job: bool = False,
+    by_id: bool = False,
+    frozen: Scaling | None = None,
 ) -> Points:
     """For a `job`, no column is left out of the values. `by_id` sorts the rows, whatever the source's order."""
-    wishes, scale, nulls = split_reading(reading)
-    rows, layout = layouts.read(source, wishes)
+    rows, layout = layouts.read(source, choices, con)
     key = key_of(rows, layout.ids)
     ascending = check_key(key, layout.ids)
     if by_id and not ascending:
@@ -95,11 +67,11 @@ def read(
         lines = order + 1 if rows.lines is None else rows.lines[order]
         rows, key, ascending = Rows(rows.table.take(order), lines), key.take(order), True
 
-    rows, key, dropped = without_gaps(rows, key, layout, nulls)
+    rows, key, dropped = without_gaps(rows, key, layout, choices.nulls)
     require_some(len(key))
 
-    scaling = Scaling(layout.columns, scale, nulls)
-    values, varying = matrix(rows, layout, every=job or scaling.changes_values, gaps=nulls == "median")
+    scaling = Scaling(layout.columns, choices.scale, choices.nulls)
+    values, varying = matrix(rows, layout, every=job or scaling.changes_values, gaps=choices.nulls == "median")
     if scaling.changes_values:
         scaling = frozen if frozen and frozen.columns == layout.columns else scaling.fitted(as_lists(values))
         scaled(values, scaling)

@@ -6,13 +6,17 @@ from typing import Any, Protocol, cast
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dbaudit.database import queries, stages
-from dbaudit.io import files, outputs, sources
-from dbaudit.ledger import job_folder
+from dbaudit.io import columns, files, outputs, sources
+from dbaudit.ledger import job_folder, migrations
 from dbaudit.ledger.job import Job
+from dbaudit.ledger.spec import InFiles, InLedger, InSource
+from dbaudit.ledger.tasks import Sent, Tables
 from dbaudit.outliers import counting, matrices, points
-from dbaudit.outliers.scaling import Scaling
+from dbaudit.outliers.definitions import Radius
+from dbaudit.outliers.plans import OutlierPlan
 from dbaudit.outliers.tagging import header, tagged
 from dbaudit.runtime import engines, threads
 from dbaudit.runtime.arrays import Ints
@@ -20,12 +24,15 @@ from dbaudit.runtime.arrays import Ints
 _CELLS = 1 << 24
 
 
-class SentRows(job_folder.Parcel, Protocol):
+class SentRows(Sent, Protocol):
     """Every row that was sent, in the columns of dbaudit_rows."""
 
     decoys: pa.Table
 
-    def counter(self, d: float, min_far: int) -> counting.Counter: ...
+    @property
+    def job(self) -> Job[OutlierPlan]: ...
+
+    def counter(self, radius: Radius) -> counting.Counter: ...
 
     def take(self, rows: Ints) -> pa.Table: ...
 
@@ -34,13 +41,12 @@ class SentRows(job_folder.Parcel, Protocol):
 
 
 class SentRowsInMemory:
-    def __init__(self, rows: pa.Table, real: int) -> None:
-        self.rows = (
-            rows if np.array_equal(rows["row_number"], np.arange(1, rows.num_rows + 1)) else rows.sort_by("row_number")
-        )
-        self.decoys = self.rows[real:]
+    def __init__(self, job: Job[OutlierPlan], rows: pa.Table) -> None:
+        in_order = np.array_equal(rows["row_number"], np.arange(1, rows.num_rows + 1))
+        self.job, self.rows = job, rows if in_order else rows.sort_by("row_number")
+        self.decoys = self.rows[job.plan.rows :]
 
-    def counter(self, d: float, min_far: int) -> counting.Counter:
+    def counter(self, radius: Radius) -> counting.Counter:
         """The values move into one matrix. DuckDB frees a batch only as a whole, so its other columns move too."""
         values = np.empty((len(self.rows), len(self.rows["vals"][0])))
         batches = {batch["row_number"][0].as_py() - 1: batch for batch in self.rows.to_batches() if len(batch)}
@@ -53,7 +59,7 @@ class SentRowsInMemory:
 
         others = pa.Table.from_batches(threads.run(move, list(batches)))
         self.rows = others.append_column("vals", matrices.as_lists(values))
-        return counting.IndexCounter(values, d, min_far)
+        return counting.IndexCounter(values, radius)
 
     def take(self, rows: Ints) -> pa.Table:
         wanted = np.zeros(self.rows.num_rows, np.bool_)
@@ -64,24 +70,27 @@ class SentRowsInMemory:
         return self.rows
 
     def keep(self, place: Path) -> None:
-        outputs.write(self.rows[: len(self.rows) - len(self.decoys)], place / "part-0.parquet")
+        outputs.write(self.rows[: self.job.plan.rows], place / "part-0.parquet")
 
-    def head(self, job: Job, rows: int) -> pa.Table:
-        return head(job, self.rows, rows)
+    def for_ledger(self) -> Tables:
+        return {"dbaudit_rows": self.rows if isinstance(self.job.spec.storage, InLedger) else self.decoys}
 
-    def write(self, job: Job, path: Path) -> None:
-        write(job, self.rows, path)
+    def head(self, rows: int) -> pa.Table:
+        return head(self.job, self.rows, rows)
+
+    def write(self, path: Path) -> None:
+        write(self.job, self.rows, path)
 
 
-def head(job: Job, rows: pa.Table, size: int) -> pa.Table:
-    with job.staged(dbaudit_rows=rows) as stage:
+def head(job: Job[OutlierPlan], rows: pa.Table, size: int) -> pa.Table:
+    with stages.opened(dbaudit_rows=rows, **job.tables()) as stage:
         return stage.fetch(f"{outbox(job)} LIMIT {size}")
 
 
-def write(job: Job, rows: pa.Table, path: Path, parts: int = 1) -> None:
+def write(job: Job[OutlierPlan], rows: pa.Table, path: Path, parts: int = 1) -> None:
     """A range of tags at a time, so that no sorted copy of the whole is held. `rows` is one of so many ranges."""
-    ranges = len(rows) * (len(job.spec["columns"]) + 6) // _CELLS + 1
-    with job.staged(dbaudit_rows=rows) as stage:
+    ranges = len(rows) * (len(job.plan.coordinates.names) + 6) // _CELLS + 1
+    with stages.opened(dbaudit_rows=rows, **job.tables()) as stage:
         query = f"SELECT ({range_of(parts * ranges)} % {ranges})::SMALLINT FROM dbaudit_rows"
         places = stage.fetch(query)[0].to_numpy() if ranges > 1 else None
         sent = rows.select(["job", "kind", "tag", "vals"])
@@ -90,7 +99,7 @@ def write(job: Job, rows: pa.Table, path: Path, parts: int = 1) -> None:
             stage.put(dbaudit_rows=rows if places is None else sent.filter(places == number))
             return stage.fetch(outbox(job))
 
-        job_folder.write_data(job, map(piece, range(ranges)), path)
+        job_folder.write_data(job.spec.data_format, map(piece, range(ranges)), path)
 
 
 def range_of(ranges: int) -> str:
@@ -98,46 +107,50 @@ def range_of(ranges: int) -> str:
     return f"('0x' || (tag::VARCHAR)[10:13])::BIGINT * {ranges} // 65536"
 
 
-def outbox(job: Job) -> str:
+def outbox(job: Job[OutlierPlan]) -> str:
     """The query for the data that leaves. Narrow types are widened, so a provider's sums cannot wrap or round."""
-    types = ["BIGINT" if "INT" in name or name == "BOOLEAN" else "DOUBLE" for name in job.spec["types"]]
-    return queries.call("_dbaudit_row_outbox", job.name, job.spec["columns"], types)
+    types = ["BIGINT" if "INT" in name or name == "BOOLEAN" else "DOUBLE" for name in job.plan.coordinates.types]
+    return queries.call("_dbaudit_row_outbox", job.name, job.plan.columns.names, types)
 
 
-def with_totals(job: Job, tables: dict[str, pa.Table]) -> Job:
-    if job.has_totals:
+def with_totals(job: Job[OutlierPlan], tables: Tables) -> Job[OutlierPlan]:
+    """A job that was planned in SQL does not record what it sent."""
+    if job.spec.rows_sent is not None:
         return job
     with stages.opened(**tables, **job.tables()) as stage:
-        return with_decoys(
-            job, **stage.one("SELECT far_decoys, near_decoys " + queries.call("_dbaudit_tagged_job", job.name))
-        )
+        stage.one(queries.call("_dbaudit_tagged_job", job.name))
+    return with_decoys(job, tables["dbaudit_rows"])
 
 
-def with_decoys(job: Job, far_decoys: int, near_decoys: int) -> Job:
-    return job.with_facts(
-        sent=job.spec["rows"] + far_decoys + near_decoys, far_decoys=far_decoys, near_decoys=near_decoys
-    )
+def with_decoys(job: Job[OutlierPlan], rows: pa.Table) -> Job[OutlierPlan]:
+    """The job, with a count of the decoys among these rows of dbaudit_rows."""
+    far, near = (pc.sum(pc.equal(rows["kind"], kind), min_count=0).as_py() for kind in ("far", "near"))
+    return job.with_plan(decoys=job.plan.decoys.but(far=far, near=near)).with_spec(rows_sent=job.plan.rows + far + near)
 
 
-def of_points(job: Job, data: points.Points, decoys: pa.Table) -> SentRowsInMemory:
+def of_points(job: Job[OutlierPlan], data: points.Points, decoys: pa.Table) -> SentRowsInMemory:
     told = header(data.table, data.layout, data.dropped)
     real = tagged(job, data.table, data.layout, data.values, np.arange(1, data.size + 1), told)
-    return SentRowsInMemory(pa.concat_tables([real, decoys.cast(real.schema)]), data.size)
+    return SentRowsInMemory(job, columns.stacked([real, decoys]))
 
 
-def restore(job: Job, tables: dict[str, pa.Table], source: sources.Source, con: sources.Connection | None) -> SentRows:
-    """From the ledger's `tables`, which are used up, and from the source again if the job keeps no snapshot."""
-    spec, rows = job.spec, tables.pop("dbaudit_rows")
-    if job.parquet and engines.on_spark(usually=spec["on_spark"]):
-        return cast(SentRows, engines.spark("outlier_snapshots").restore(job, job.snapshot_at(source), rows))
-    if job.parquet:
-        rows = pa.concat_tables([real := files.read(job.snapshot_at(source)), rows.cast(real.schema)])
-    job.require_held(rows.num_rows + spec["rows"] * job.rereads)
-    if not job.rereads:
-        return SentRowsInMemory(rows, spec["rows"])
-    data = points.read(*job.origin(source, con), job=True, by_id=True, frozen=Scaling(**spec["scaling"]))
-    job.require_unchanged(data.digest())
-    return of_points(job, data, rows)
+def restore(job: Job[OutlierPlan], tables: Tables, source: sources.Source, con: sources.Connection | None) -> SentRows:
+    """From the ledger's `tables` and, if the snapshot is not among them, from its files or from the source again."""
+    job, rows = with_totals(job, tables), tables["dbaudit_rows"]
+    plan, storage = job.plan, job.spec.storage
+    if isinstance(storage, InSource) and plan.choices:
+        job.require_held(len(rows) + plan.rows)
+        again = job.source_again(storage, plan.choices, source, con)
+        data = points.read(again, plan.choices, con, job=True, by_id=True, frozen=plan.scaling)
+        job.require_unchanged(data.digest(), job.spec.source_digest)
+        return of_points(job, data, rows)
+    if isinstance(storage, InFiles):
+        place = job.snapshot_folder(storage, source)
+        if engines.on_spark(usually=storage.made_on_spark):
+            return cast(SentRows, engines.spark("outlier_snapshots").restore(job, place, rows))
+        rows = columns.stacked([migrations.upgraded_rows(files.read(place)), rows])
+    job.require_held(len(rows))
+    return SentRowsInMemory(job, rows)
 
 
 def described(snapshot: SentRows) -> dict[str, Any]:

@@ -6,16 +6,21 @@ be outliers at a higher one, so the search that follows counts few rows. Tables 
 
 import math
 from fractions import Fraction
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from dbaudit import calls, thresholds
+from dbaudit import thresholds
+from dbaudit.calls.public import public
+from dbaudit.choices import DecimalMark, Engine, Nulls, Scale
 from dbaudit.errors import InputError
-from dbaudit.io.sources import Source
+from dbaudit.io.selection import Names
+from dbaudit.io.sources import Connection, PathLike, Source
 from dbaudit.outliers import points
+from dbaudit.outliers.definitions import LARGEST
 from dbaudit.outliers.kernels.index import Index
+from dbaudit.outliers.layout import Features, PointChoices
 from dbaudit.runtime import engines
 from dbaudit.runtime.arrays import Floats, Ints
 
@@ -29,12 +34,35 @@ _STEPS = 40
 SCHEMA = pa.schema({"p": pa.float64(), "neighbours": pa.int64(), "d": pa.float64(), "outliers": pa.int64()})
 
 
-@calls.public
-def suggest(source: Source, *, target: int, **reading: Unpack[points.Reading]) -> pa.Table:
+@public("outliers suggest")
+def suggest(
+    source: Source,
+    *,
+    target: int,
+    id: Names | None = None,
+    row_numbers: bool = False,
+    columns: Names | None = None,
+    exclude: Names | None = None,
+    features: Features | None = None,
+    keep: Names | None = None,
+    scale: Scale = "none",
+    nulls: Nulls = "error",
+    con: Connection | None = None,
+    table: str | None = None,
+    query: str | None = None,
+    where: str | None = None,
+    decimal: DecimalMark | None = None,
+    no_header: bool | None = None,
+    threads: int | None = None,
+    engine: Engine | None = None,
+    master: str | None = None,
+    config: PathLike | None = None,
+) -> pa.Table:
     """Rows of `p`, the same threshold as `neighbours`, `d`, and the `outliers` to expect; nearest the target first."""
+    choices = PointChoices.of(locals())
     engines.require_embedded(source, "suggest")
     wanted = thresholds.positive(target, "--target")
-    return pairs(points.read(source, reading).values, wanted)
+    return pairs(points.read(source, choices, con).values, wanted)
 
 
 def pairs(values: Floats, target: int) -> pa.Table:
@@ -102,5 +130,5 @@ def _search(values: Floats, min_far: int, start: float, target: float) -> tuple[
         else:
             place = math.log(counts[low] / target) / math.log(counts[low] / max(counts[high], 0.3 * min(target, 1)))
             guess = low * (high / low) ** min(max(place, 0.15), 0.85)
-        d = min(max(_short(guess, low, high), 1 / points.LARGEST), points.LARGEST)
+        d = min(max(_short(guess, low, high), 1 / LARGEST), LARGEST)
     return min(counts.items(), key=lambda tried: _miss(tried[1], target))

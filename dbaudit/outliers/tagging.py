@@ -11,6 +11,7 @@ from dbaudit.io.selection import Rows
 from dbaudit.ledger.job import Job
 from dbaudit.outliers import identities, matrices, points
 from dbaudit.outliers.layout import Layout
+from dbaudit.outliers.plans import OutlierPlan
 from dbaudit.runtime.arrays import Floats, Ints
 
 
@@ -23,52 +24,43 @@ def canonical(tags: pa.ChunkedArray) -> pa.Array:
 def header(table: pa.Table, layout: Layout, dropped: pa.Table) -> str:
     """What the first row says of the columns that are stored as text."""
     carried, types = _carried(layout), points.type_names(table)
-    described = {"ids": layout.ids, "id_type": types[layout.ids[0]], "dropped": identities.id_list(dropped)}
-    return json.dumps(described | {"kept": carried, "kept_types": [types[name] for name in carried]}, default=str)
+    described = (layout.ids, types[layout.ids[0]], carried, [types[name] for name in carried])
+    with stages.opened(dropped=pa.table({"ids": [json.dumps(identities.id_list(dropped), default=str)]})) as stage:
+        arguments = ", ".join(map(queries.literal, described))
+        return str(stage.one(f"SELECT _dbaudit_header({arguments}, ids::JSON) AS header FROM dropped")["header"])
 
 
 def _carried(layout: Layout) -> list[str]:
     return layout.kept + (layout.ids if len(layout.ids) > 1 else [])
 
 
-def tagged(job: Job, table: pa.Table, layout: Layout, values: Floats, row_numbers: Ints, told: str) -> pa.Table:
+def tagged(
+    job: Job[OutlierPlan], table: pa.Table, layout: Layout, values: Floats, row_numbers: Ints, told: str
+) -> pa.Table:
     """What dbaudit_tag returns for some rows of the source, which are checked already. It shares `values`."""
-    size, vals, carried = len(values), matrices.as_lists(values), _carried(layout)
+    vals, carried = matrices.as_lists(values), _carried(layout)
+    original = pa.nulls(len(values), vals.type)
+    if job.plan.scaling.spread:
+        original = matrices.as_lists(points.matrix(Rows(table), layout, every=True, gaps=True)[0], gaps=True)
     given = {"row_number": row_numbers, "vals": vals, "id": identities.joined(table.select(layout.ids), table.schema)}
     given |= {f"kept {at}": table[name] for at, name in enumerate(carried)}
     kept = "[" + ", ".join(f'"kept {at}"::VARCHAR' for at in range(len(carried))) + "]" if carried else "NULL"
     with stages.opened(given=pa.table(given), **job.tables()) as stage:
-        stage.keep("secret", queries.call("_dbaudit_job", job.name))
-        tag = "_dbaudit_row_tag(j, row_number, 'real', vals) AS tag"
-        texts = stage.fetch(
-            f"SELECT row_number, id::VARCHAR AS id, {tag}, {kept}::VARCHAR[] AS kept FROM given, secret j"
-        )
-    if not np.array_equal(texts["row_number"].to_numpy(), row_numbers):
-        texts = texts.sort_by("row_number")
-    original = pa.nulls(size, vals.type)
-    if job.spec["scaling"]["spread"]:
-        original = matrices.as_lists(points.matrix(Rows(table), layout, every=True, gaps=True)[0], gaps=True)
-    first = int(size and row_numbers[0] == 1)
-    return pa.table(
-        {
-            "job": pa.repeat(job.name, size),
-            "row_number": row_numbers,
-            "kind": pa.repeat("real", size),
-            "id": texts["id"],
-            "tag": texts["tag"],
-            "vals": vals,
-            "original": original,
-            "kept": texts["kept"],
-            "header": pa.chunked_array([pa.array([told][:first], pa.string()), pa.nulls(size - first, pa.string())]),
-        }
-    )
+        stage.put(told=stage.fetch(queries.call("_dbaudit_job", job.name)).append_column("header", [[told]]))
+        source = f"WITH points AS NOT MATERIALIZED (SELECT *, NULL AS original, {kept}::VARCHAR[] AS kept FROM given)"
+        real = queries.call("_dbaudit_real_rows", job.name, "points", "told")
+        rows = stage.fetch(f"{source} SELECT * EXCLUDE (vals, original) {real}")
+    if not np.array_equal(rows["row_number"].to_numpy(), row_numbers):
+        rows = rows.sort_by("row_number")
+    place = rows.column_names.index("tag") + 1
+    return rows.add_column(place, "original", original).add_column(place, "vals", vals)
 
 
-def result(job: Job, rows: pa.Table, told: dict[str, Any]) -> pa.Table:
+def result(job: Job[OutlierPlan], rows: pa.Table, told: dict[str, Any]) -> pa.Table:
     """Rows of a snapshot with the source's own names, types and units."""
-    spec = job.spec
+    mined_columns = job.plan.columns
     with stages.opened(rows=rows) as stage:
-        names, types = queries.literal(spec["columns"]), queries.literal(spec["source_types"])
+        names, types = queries.literal(mined_columns.names), queries.literal(mined_columns.types)
         mined = stage.one(f"SELECT _dbaudit_spread({names}, {types}) AS sql")["sql"]
         cells = {
             name: f"kept[{at + 1}]::{stage.known_type(kind)} AS {queries.quote(name)}"

@@ -6,12 +6,13 @@ import pyarrow.compute as pc
 from dbaudit import thresholds
 from dbaudit.database.udfs import Function, one_row
 from dbaudit.outliers import counting, matrices, suggesting
+from dbaudit.outliers.definitions import Radius
 from dbaudit.outliers.kernels import sampling
 from dbaudit.outliers.kernels.index import Index
 
 
 def _far_counts(rows: pa.Array, probes: pa.Array, d: float, floor: int) -> pa.Array:
-    counter = counting.IndexCounter(matrices.from_lists(rows), d, max(min(floor, len(rows)), 1))
+    counter = counting.IndexCounter(matrices.from_lists(rows), Radius(d, max(min(floor, len(rows)), 1)))
     counts = counting.far_counts(counter, probes.field("row_number"), matrices.from_lists(probes.field("vals")), floor)
     return counts.to_struct_array().combine_chunks()
 

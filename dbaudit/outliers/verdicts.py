@@ -1,6 +1,5 @@
 """Turning counts into a report that claims what was proved and no more."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,14 +8,12 @@ import pyarrow.compute as pc
 
 from dbaudit import thresholds
 from dbaudit.database import queries, stages
-from dbaudit.errors import require_choice
 from dbaudit.report.audit import Finding, Report, findings_of, unchecked
 from dbaudit.runtime.arrays import Ints
 
 
-def risk_of(level: str, risk: float, levels: tuple[str, ...]) -> float:
+def risk_of(level: str, risk: float) -> float:
     """The risk that the counting may take at this level."""
-    require_choice("--level", level, levels)
     thresholds.fraction(risk, "--risk")
     return float(risk) if level == "sampled" else 0.0
 
@@ -64,11 +61,6 @@ def for_provider(findings: tuple[Finding, ...], evidence: pa.Table, min_far: int
             Finding(code, len(rows), code == "missing_outlier", wordings.get(code, alike[0].message), None, examples)
         )
     return tuple(sorted(shown, key=lambda finding: finding.code))
-
-
-def decoy_bound(far: int, near: int, tolerance: float) -> float:
-    """The chance of a decoy catching an answer that mislabels that share of outliers, or of all other rows."""
-    return math.floor((1 - (1 - tolerance) ** min(far, near)) * 1e6) / 1e6
 
 
 def _statement(level: str, risk: float, facts: dict[str, Any], accepted: bool) -> str:

@@ -8,55 +8,58 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit.database import queries
+from dbaudit.database import queries, stages
 from dbaudit.errors import InputError
-from dbaudit.io import columns
-from dbaudit.ledger.job import Job
-from dbaudit.outliers import claims, counting, explaining, matrices, outsourcing, snapshots, tagging, verdicts
-from dbaudit.outliers.kernels.index import Index
+from dbaudit.io import columns, untrusted
+from dbaudit.ledger.tasks import Audit
+from dbaudit.outliers import claims, counting, explaining, matrices, snapshots, tagging, verdicts
 from dbaudit.report.audit import Report, Scene
 from dbaudit.runtime.arrays import Ints
 
 
-def verify(
-    job: Job, snapshot: snapshots.SentRows, given: pa.Table, label: str | None, level: str, risk: float, explain: bool
-) -> Report:
-    taken, spec = verdicts.risk_of(level, risk, ("decoys", "sampled", "exact")), job.spec
-    decoys = matrices.from_lists(snapshot.decoys["vals"], len(spec["columns"]))
-    with job.staged(dbaudit_rows=snapshot.decoys) as stage:
-        (test,) = stage.keep("test", queries.call("_dbaudit_job_test", job.name, level, float(risk))).to_pylist()
-        sent_names = stage.one(f"SELECT _dbaudit_sent_names({queries.literal(spec['columns'])}) AS n")["n"]
-        rows, label = claims.picked(given, ["tag", *sent_names], spec["sent"], label)
-        answer = _relevant(rows, sent_names)
-        counter = snapshot.counter(test["d"], test["min_far"])
-        stage.put(answer=answer, dbaudit_rows=snapshot.with_tags(answer[0]))
+def verify(sent: snapshots.SentRows, audit: Audit) -> Report:
+    job, plan, level = sent.job, sent.job.plan, "exact" if audit.repair else audit.level
+    taken, sent_names, rows_sent = (
+        verdicts.risk_of(level, audit.risk),
+        plan.coordinates.names,
+        plan.rows + len(sent.decoys),
+    )
+    given = untrusted.read(
+        audit.answer, audit.answer_table, audit.con, ["tag"], verdicts.room(rows_sent, len(sent_names))
+    )
+    rows, label = claims.picked(given, ["tag", *sent_names], rows_sent, audit.answer_label)
+    answer, decoys = _relevant(rows, sent_names), matrices.from_lists(sent.decoys["vals"], len(sent_names))
+    with stages.opened(dbaudit_rows=sent.decoys, answer=answer, **job.tables()) as stage:
+        stage.keep("planned", queries.call("_dbaudit_outlier_job", job.name))
+        (test,) = stage.keep(
+            "test", queries.call("_dbaudit_job_test", job.name, "planned", level, float(audit.risk))
+        ).to_pylist()
+        counter = sent.counter(plan.definition)
+        stage.put(dbaudit_rows=sent.with_tags(answer[0]))
         returned = stage.keep("returned", queries.call("_dbaudit_returned_tags", job.name, "answer"))
         counted = _to_count(counter, returned, test)
-        concerned = np.concatenate([counted, _rows(returned), _rows(snapshot.decoys)])
-        stage.put(counts=counting.recount(counter, counted, decoys), sent=snapshot.take(np.unique(concerned)))
+        counting.recount(stage, counter, counted, decoys)
+        stage.put(sent=sent.take(np.unique(np.concatenate([counted, _rows(returned), _rows(sent.decoys)]))))
         findings, borderline, evidence = verdicts.judge(stage)
 
-    outliers, head = _rows(evidence.filter(pc.equal(evidence["code"], "outlier"))), snapshots.described(snapshot)
-    result = tagging.result(job, snapshot.take(outliers), head)
-    if explain:
+    outliers, head = _rows(evidence.filter(pc.equal(evidence["code"], "outlier"))), snapshots.described(sent)
+    result = tagging.result(job, sent.take(outliers), head)
+    if audit.explain:
         values = counter.values(outliers)
-        far = counter.far_counts(values)[:, 0] - (
-            Index(decoys, counter.d, 1).far_counts(values)[:, 0] if len(decoys) else 0
-        )
+        far = counter.far_counts(values)[:, 0] - counting.far_decoys(counter, decoys, values)
         result = explaining.explained(
-            result, values, spec["rows"] - 1 - far, counter.medians(spec["rows"]), spec["columns"]
+            result, values, plan.rows - 1 - far, counter.medians(plan.rows), plan.columns.names
         )
 
-    summary = outsourcing.summary(job)
-    kept = ("rows", "d", "min_far", "far_decoys", "near_decoys", "tolerance", "decoy_confidence")
-    facts = {name: summary[name] for name in kept} | {"returned": returned.num_rows, "not_audited": head["dropped"]}
+    facts = {"rows": plan.rows, "d": plan.definition.d, "min_far": plan.definition.min_far} | plan.decoys.facts()
+    facts |= {"returned": returned.num_rows, "not_audited": head["dropped"]}
     checked = [*answer.column_names, *filter(None, [label])]
     if returned["strict"].null_count or level == "decoys":  # It is then not all true or false, or it is trusted.
         checked = [name for name in checked if name != columns.find(given, "strict")]
     facts |= {"checked": checked, "ignored": [name for name in given.column_names if name not in checked]}
     report = verdicts.report(level, taken, facts, findings, borderline, job.name, result)
     marks = {"outlier": outliers} | verdicts.marks_of(evidence)
-    scene = Scene.of(spec["columns"], counting.plotted(counter, spec["rows"], marks))
+    scene = Scene.of(plan.columns.names, counting.plotted(counter, plan.rows, marks))
     disputed = () if level == "decoys" else verdicts.for_provider(findings, evidence, test["min_far"])
     return replace(report, scene=scene, disputed=disputed)
 

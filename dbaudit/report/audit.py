@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dbaudit.errors import AnswerRejected
+from dbaudit.errors import Error
+from dbaudit.report.wording import example_line, printable
 from dbaudit.runtime.arrays import Floats
 
 
@@ -38,7 +39,7 @@ class Scene:
         return cls([names[at] for at in axes], {mark: points[:, axes] for mark, points in layers.items()})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Report:
     """`risk` bounds the chance that a wrong answer is accepted; it is None where nothing bounds it."""
 
@@ -61,6 +62,22 @@ class Report:
     def verdict(self) -> str:
         return "accepted" if self.accepted else "rejected"
 
+    @property
+    def headline(self) -> str:
+        return f"{self.verdict.upper()}: the answer" + (f" to job {self.job}" if self.job else "")
+
+    def lines(self) -> list[tuple[int, str]]:
+        """The report below its headline, as lines with their indents."""
+        lines = []
+        for finding in self.findings:
+            lines.append((2, f"{finding.code}: {'at least ' * finding.at_least}{finding.count:,}. {finding.message}."))
+            lines += [(4, example_line(example)) for example in finding.examples]
+        causes = dict.fromkeys(finding.cause for finding in self.findings if finding.cause)
+        return [*lines, *((0, f"Likely cause: {cause}") for cause in causes), (0, self.proved)]
+
+    def __repr__(self) -> str:
+        return "\n".join(" " * indent + printable(line) for indent, line in [(0, self.headline), *self.lines()])
+
     def to_dict(self) -> dict[str, Any]:
         """Everything but the result, ready for JSON."""
         head = {name: getattr(self, name) for name in ("verdict", "task", "job", "level", "risk", "proved")}
@@ -70,6 +87,17 @@ class Report:
         if self.accepted:
             return self
         raise AnswerRejected(self if keep_result else replace(self, result=None))
+
+
+class AnswerRejected(Error):
+    """The answer is wrong; `report` holds the proof."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(report)
+        self.report = report
+
+    def __str__(self) -> str:
+        return "the answer is rejected: " + ", ".join(f"{f.code} ({f.count})" for f in self.report.findings)
 
 
 def unchecked(names: Sequence[str]) -> str:

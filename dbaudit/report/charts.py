@@ -6,7 +6,7 @@ from html import escape
 import numpy as np
 
 from dbaudit.report.audit import Scene
-from dbaudit.report.terminal import printable
+from dbaudit.report.wording import printable
 
 _WIDTH, _HEIGHT, _LEFT, _BOTTOM, _PAD = 720, 400, 80, 44, 14
 _LEGEND = {

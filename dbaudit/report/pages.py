@@ -6,8 +6,7 @@ from typing import Any
 
 from dbaudit.report import charts
 from dbaudit.report.audit import Finding, Report
-from dbaudit.report.summaries import hiding_promise, rule_name, secret_state
-from dbaudit.report.terminal import example_line, printable
+from dbaudit.report.wording import example_line, hiding_promise, printable, rule_name, secret_state
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff; max-width: 760px; margin: 2em auto;

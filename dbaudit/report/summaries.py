@@ -4,7 +4,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from dbaudit.report.terminal import printable, say, show_facts, show_not_audited, show_table
+from dbaudit.report.terminal import say, show_facts, show_not_audited, show_table
+from dbaudit.report.wording import hiding_promise, printable, rule_name, secret_state
 
 _SWAMPING = 0.9  # of the squared distance
 _LISTED = 20
@@ -94,37 +95,6 @@ def show_exposure(measured: dict[str, Any]) -> None:
         every = f"{attack['attacked']:.0%} of the {measured['attacked_items']} attacked"
         say(f"{attack['attack']} ({attack['knows']}): {top}{every}", 2)
     say(f"These are floors: a better attack may do more. {measured['warning']}")
-
-
-def rule_name(rule: dict[str, Any]) -> str:
-    """By its items' labels, if it has any."""
-    sides = (rule.get(f"{side}_labels", rule[side]) for side in ("antecedent", "consequent") if rule[side])
-    return " => ".join(", ".join(map(str, side)) for side in sides)
-
-
-def hiding_promise(report: dict[str, Any]) -> list[str]:
-    """What was proved of the output, in sentences."""
-    bar, longest = report["hidden_under"], report["max_length"]
-    said = [f"No secret is minable at {bar['min_count']:,} baskets and confidence {bar['min_confidence']:g}."]
-    if longest and report["has_wildcards"]:
-        said.append(f"Wildcards cover only rules of up to {longest} items, and longer ones may still be minable.")
-    elif longest:
-        said.append(f"Side effects are counted only on rules of up to {longest} items.")
-    if not report["deletions"]:
-        said.append("That was so already, and no item was deleted.")
-    if apart := sum(secret["never_together"] for secret in report["secrets"]):
-        said.append(
-            f"The items of {apart:,} of the secrets never occur together; check that the source is read rightly."
-        )
-    return [*said, "A recipient who mines lower may still see a weakened rule."]
-
-
-def secret_state(secret: dict[str, Any]) -> str:
-    return (
-        " (its items never occur together)"
-        if secret["never_together"]
-        else " (already hidden)" * secret["already_hidden"]
-    )
 
 
 def show_hiding(report: dict[str, Any], output: str) -> None:

@@ -10,13 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dbaudit.report.audit import Report
-
-
-def printable(value: object) -> str:
-    if isinstance(value, list):
-        return "{" + ", ".join(map(printable, value)) + "}"
-    text = f"{value:.15g}" if isinstance(value, float) else str(value)
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+from dbaudit.report.wording import fact_lines, printable
 
 
 def _console() -> Console:
@@ -43,29 +37,14 @@ def show_table(table: pa.Table, most: int = 20, advice: str = "-o FILE saves the
 
 
 def show_facts(facts: dict[str, Any]) -> None:
-    width = max(map(len, facts))
-    for name, value in facts.items():
-        if value is not None:
-            parts = [f"{key} {printable(each)}" for key, each in value.items()] if isinstance(value, dict) else value
-            shown = ", ".join(map(printable, parts)) if isinstance(parts, list) else printable(parts)
-            say(f"{name.replace('_', ' '):<{width}}  {shown}", 2)
-
-
-def example_line(example: dict[str, Any]) -> str:
-    subject = ", ".join(f"{name} {printable(value)}" for name, value in example.items() if name != "detail")
-    return f"{subject}: {example['detail']}" if subject else str(example["detail"])
+    for line in fact_lines(facts):
+        say(line, 2)
 
 
 def show_report(report: Report) -> None:
-    subject = f"the answer to job {report.job}" if report.job else "the answer"
-    say(f"{report.verdict.upper()}: {subject}", style="bold green" if report.accepted else "bold red")
-    for finding in report.findings:
-        say(f"{finding.code}: {'at least ' * finding.at_least}{finding.count:,}. {finding.message}.", 2, "bold")
-        for example in finding.examples:
-            say(example_line(example), 4)
-    for cause in dict.fromkeys(finding.cause for finding in report.findings if finding.cause):
-        say(f"Likely cause: {cause}")
-    say(report.proved)
+    say(report.headline, style="bold green" if report.accepted else "bold red")
+    for indent, line in report.lines():
+        say(line, indent, "bold" * (indent == 2))
     show_not_audited(report.facts.get("not_audited", []))
 
 

@@ -2,22 +2,27 @@
 
 from fractions import Fraction
 from pathlib import Path
-from typing import Unpack
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import calls, thresholds
+from dbaudit import thresholds
+from dbaudit.calls.public import public
+from dbaudit.choices import BlankLines, DecimalMark, Engine, Format
 from dbaudit.constants import RESULT_LIMIT
 from dbaudit.errors import InputError
 from dbaudit.io import columns, files, lists, sources, untrusted
-from dbaudit.itemsets import baskets, forms, labels, peer_formats
+from dbaudit.io.selection import Names
+from dbaudit.io.sources import Connection, PathLike, Source
+from dbaudit.itemsets import baskets, labels, peer_formats
 from dbaudit.itemsets.definitions import Definition, rules_of
+from dbaudit.itemsets.forms import BasketChoices, Items
 from dbaudit.itemsets.kernels import sets
 from dbaudit.itemsets.kernels.lattice import Lattice, link, of_frequent
 from dbaudit.rules import results
 from dbaudit.runtime.arrays import Floats
+from dbaudit.thresholds import Share
 
 _MOST_BASKETS = 10**7  # Past this, fractions of a float's precision no longer tell how many baskets there were.
 
@@ -26,27 +31,45 @@ def confidence_of(value: thresholds.Share) -> Fraction:
     return thresholds.fraction(value, "--min-confidence", allow_zero=True, allow_one=True)
 
 
-@calls.public
+@public("rules mine")
 def mine(
-    source: sources.Source,
+    source: Source,
     *,
-    min_confidence: thresholds.Share,
-    min_support: thresholds.Share | None = None,
+    min_confidence: Share,
+    min_support: Share | None = None,
     min_count: int | None = None,
     max_length: int | None = None,
     single_consequent: bool = False,
     limit: int = RESULT_LIMIT,
-    **reading: Unpack[forms.Reading],
+    basket: Names | None = None,
+    item: str | None = None,
+    label: str | None = None,
+    ignore_items: Items | None = None,
+    exclude: Names | None = None,
+    item_separator: str | None = None,
+    format: Format | None = None,
+    blank_lines: BlankLines | None = None,
+    con: Connection | None = None,
+    table: str | None = None,
+    query: str | None = None,
+    where: str | None = None,
+    decimal: DecimalMark | None = None,
+    no_header: bool | None = None,
+    threads: int | None = None,
+    engine: Engine | None = None,
+    master: str | None = None,
+    config: PathLike | None = None,
 ) -> pa.Table:
     """The association rules of baskets, with consequents of every size unless `single_consequent`."""
+    choices = BasketChoices.of(locals())
     goal, confidence = Definition(min_support, min_count, "all", max_length, limit), confidence_of(min_confidence)
-    data = baskets.read(source, reading)
+    data = baskets.read(source, choices, con)
     lattice = lattice_of(data, goal)
     rules = results.as_table(lattice, rules_of(lattice, confidence, single_consequent, limit), data.names, data.size)
     return labels.added(rules, data.labels)
 
 
-@calls.public
+@public("rules mine")
 def from_itemsets(
     itemsets: sources.Source,
     *,
@@ -55,7 +78,10 @@ def from_itemsets(
     limit: int = RESULT_LIMIT,
     table: str | None = None,
     con: sources.Connection | None = None,
-    **running: Unpack[calls.Running],
+    threads: int | None = None,
+    engine: Engine | None = None,
+    master: str | None = None,
+    config: PathLike | None = None,
 ) -> pa.Table:
     """The rules of all the frequent itemsets, from `itemsets.mine`, `verify` or another miner.
 

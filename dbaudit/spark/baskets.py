@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from dbaudit.database import queries, stages
 from dbaudit.errors import InputError, NoRows
-from dbaudit.io.sources import Source
+from dbaudit.io.sources import Connection, Source
 from dbaudit.itemsets import baskets, forms, reading, spellings
 from dbaudit.itemsets.baskets import Baskets
 from dbaudit.itemsets.forms import Form
@@ -122,17 +122,19 @@ class BasketsOnSpark:
         return Found.of(itemsets, counts)
 
 
-def read(source: Source, options: forms.Reading) -> BasketsOnSpark:
-    if options.get("format") in ("baskets", "fimi"):
-        raise InputError(f"--format {options['format']} is for text files, and Spark takes Parquet or a DataFrame")
+def read(source: Source, choices: forms.BasketChoices, con: Connection | None) -> BasketsOnSpark:
+    if choices.format in ("baskets", "fimi"):
+        raise InputError(f"--format {choices.format} is for text files, and Spark takes Parquet or a DataFrame")
 
     def select(_: int, table: pa.Table) -> Form:
-        form = reading.of_rows(reading.select(table, options), options, guessing=False)
+        form = reading.of_rows(reading.select(table, choices), choices, guessing=False)
         needed = [form.item, *form.basket, *filter(None, [form.label])] if form.kind == "long" else [form.item]
         return replace(form, table=form.table.select(list(dict.fromkeys(needed))), source_rows=None)
 
-    selected = sources.read(source, reading.selection_of(options), reading.needed_by(options), ()).then(select).kept()
-    return of_forms(selected, reading.ignored_by(options))
+    selected = (
+        sources.read(source, reading.selection_of(choices, con), reading.needed_by(choices), ()).then(select).kept()
+    )
+    return of_forms(selected, choices.ignore_items)
 
 
 def of_forms(selected: Blocks[Form], ignored: list[str]) -> BasketsOnSpark:

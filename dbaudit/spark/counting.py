@@ -6,7 +6,6 @@ bounded batches, and their exact counts are summed.
 """
 
 import math
-import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -15,9 +14,10 @@ import numpy as np
 import pyarrow as pa
 
 from dbaudit import progress
+from dbaudit.outliers.definitions import Radius
 from dbaudit.outliers.kernels import sampling
 from dbaudit.outliers.kernels.index import Index
-from dbaudit.runtime import threads
+from dbaudit.runtime import randomness, threads
 from dbaudit.runtime.arrays import Bools, Floats, Ints
 from dbaudit.spark import quantiles
 from dbaudit.spark.blocks import Blocks
@@ -51,8 +51,7 @@ class SparkCounter:
     stretches: Blocks[Stretch]
     size: int
     width: int
-    d: float
-    min_far: int
+    radius: Radius
 
     def values(self, rows: Ints) -> Floats:
         if not len(rows):
@@ -72,14 +71,14 @@ class SparkCounter:
     def far_counts(self, probes: Floats, floor: int = 0) -> Ints:
         most, counts = self.size - floor, [np.empty((0, 3), np.int64)]
         for start, stop in threads.spans(len(probes), CELLS // self.width):
-            counts.append(self._summed(probes[start:stop], self.d, lambda _: most))
+            counts.append(self._summed(probes[start:stop], self.radius.d, lambda _: most))
         return np.maximum(self.size - np.concatenate(counts), floor)
 
     def outliers(self) -> Ints:
         return self.disputed(np.empty(0, np.int64), 0.0, listed_too=False)
 
     def disputed(self, listed: Ints, risk: float, *, listed_too: bool) -> Ints:
-        enough, room = self.size - self.min_far + 1, self._room()
+        enough, room = self.size - self.radius.min_far + 1, self._room()
         seen = _EXPECTED * self.size // enough
         settle = self._sampling(seen, risk) if risk and seen <= room else self._proving(room)
 
@@ -91,7 +90,7 @@ class SparkCounter:
         rows, wrong = np.concatenate(list(self.stretches.gather(left_open).values())), [np.empty(0, np.int64)]
         for start, stop in threads.spans(len(rows), CELLS // self.width):
             batch = rows[start:stop]
-            outlying = self.far_counts(self.values(batch), self.min_far - 1)[:, 0] >= self.min_far
+            outlying = self.far_counts(self.values(batch), self.radius.min_far - 1)[:, 0] >= self.radius.min_far
             wrong.append(batch[outlying != np.isin(batch, listed)])
             progress.advance("Counting neighbours", stop, len(rows))
         return np.concatenate(wrong)
@@ -100,7 +99,7 @@ class SparkCounter:
         seen = _EXPECTED * self.size // max(self.size - min_far + 1, 1)
         if not risk or not len(rows) or seen > self._room():
             return rows
-        confirmed, left = replace(self, min_far=min_far)._sampling(seen, risk), []
+        confirmed, left = replace(self, radius=self.radius.but(min_far=min_far))._sampling(seen, risk), []
         for start, stop in threads.spans(len(rows), CELLS // self.width):
             batch = rows[start:stop]
             left.append(batch[~confirmed(Stretch(0, self.values(batch)), np.ones(len(batch), np.bool_))])
@@ -110,13 +109,13 @@ class SparkCounter:
         return min(CELLS // self.width, self.size // 2)
 
     def _sample(self, size: int) -> tuple[Ints, Floats]:
-        rows = np.random.default_rng(secrets.randbits(256)).choice(self.size, size, replace=False)
+        rows = randomness.generator().choice(self.size, size, replace=False)
         return rows, self.values(rows)
 
     def _sampling(self, seen: int, risk: float) -> Callable[[Stretch, Bools], Bools]:
         """The audit of outliers/kernels/sampling.py, with a single look."""
-        sample, d = self._sample(seen)[1], self.d
-        most, fewest = sampling.cutoffs(seen, self.size, self.size - self.min_far + 1, -math.log(risk))
+        sample, d = self._sample(seen)[1], self.radius.d
+        most, fewest = sampling.cutoffs(seen, self.size, self.size - self.radius.min_far + 1, -math.log(risk))
 
         def confirmed(stretch: Stretch, claimed: Bools) -> Bools:
             near = _near(sample, stretch.values, d, max(fewest, most + 1, 1))[:, 0]
@@ -125,7 +124,7 @@ class SparkCounter:
         return confirmed
 
     def _proving(self, room: int) -> Callable[[Stretch, Bools], Bools]:
-        d, enough = self.d, self.size - self.min_far + 1
+        d, enough = self.radius.d, self.size - self.radius.min_far + 1
         rows, sample = self._sample(room)
         # Where a block and the sample are too few to hold enough neighbours, the triangle inequality does the work.
         dense = (
@@ -146,8 +145,8 @@ class SparkCounter:
 
     def _dense(self, pivots: Floats) -> Floats:
         """Those with enough rows so close that any row within their reach is near them all."""
-        enough, size = self.size - self.min_far + 1, self.size
+        enough, size = self.size - self.radius.min_far + 1, self.size
         if not len(pivots):
             return pivots
-        near = self._summed(pivots, self.d * (1 - _REACH), lambda rows: 2 * enough * rows // size + 1)
+        near = self._summed(pivots, self.radius.d * (1 - _REACH), lambda rows: 2 * enough * rows // size + 1)
         return np.asarray(pivots[near[:, 2] >= enough])

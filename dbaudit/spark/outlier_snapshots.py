@@ -6,9 +6,15 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
+from dbaudit.io import columns
+from dbaudit.ledger import migrations
 from dbaudit.ledger.job import Job
+from dbaudit.ledger.tasks import Tables
 from dbaudit.outliers import matrices, snapshots, tagging
+from dbaudit.outliers.definitions import Radius
+from dbaudit.outliers.plans import OutlierPlan
 from dbaudit.runtime.arrays import Ints
 from dbaudit.spark import counting, parts, sources
 from dbaudit.spark.blocks import Blocks
@@ -16,7 +22,7 @@ from dbaudit.spark.blocks import Blocks
 
 @dataclass
 class SentRowsOnSpark:
-    job: Job
+    job: Job[OutlierPlan]
     real: Blocks[pa.Table]
     decoys: pa.Table
     place: Path | None = None
@@ -26,18 +32,19 @@ class SentRowsOnSpark:
         assert self.place
         spans, decoys = sources.spans(self.place), self.decoys
         return Blocks.of([*spans, None][: len(spans) + bool(len(decoys))]).then(
-            lambda _, span: sources.load(span, names) if span else decoys.select(names or decoys.column_names)
+            lambda _, span: _load(span, names) if span else decoys.select(names or decoys.column_names)
         )
 
     def keep(self, place: Path) -> None:
         parts.keep(self.real, place)
         self.place = place
 
-    def counter(self, d: float, min_far: int) -> counting.SparkCounter:
+    def counter(self, radius: Radius) -> counting.SparkCounter:
+        plan = self.job.plan
         stretches = self._rows(["row_number", "vals"]).then(
             lambda _, rows: counting.Stretch(rows["row_number"][0].as_py() - 1, matrices.from_lists(rows["vals"]))
         )
-        return counting.SparkCounter(stretches, self.job.spec["sent"], len(self.job.spec["columns"]), d, min_far)
+        return counting.SparkCounter(stretches, plan.rows + len(self.decoys), len(plan.coordinates.names), radius)
 
     def take(self, rows: Ints) -> pa.Table:
         return _joined(
@@ -50,21 +57,29 @@ class SentRowsOnSpark:
             self._rows().gather(lambda x: x.filter(pc.or_(pc.is_in(x["tag"], named), pc.not_equal(x["kind"], "real"))))
         )
 
-    def head(self, job: Job, rows: int) -> pa.Table:
-        firsts = self.real.gather(lambda block: block.take(pc.bottom_k_unstable(block["tag"], rows)))
-        return snapshots.head(job, _joined(firsts), rows)
+    def for_ledger(self) -> Tables:
+        return {"dbaudit_rows": self.decoys}
 
-    def write(self, job: Job, path: Path) -> None:
+    def head(self, rows: int) -> pa.Table:
+        firsts = self.real.gather(lambda block: block.take(pc.bottom_k_unstable(block["tag"], rows)))
+        return snapshots.head(self.job, _joined(firsts), rows)
+
+    def write(self, path: Path) -> None:
         """Part files in the order of the tags, as a single file would be."""
         rows = self._rows()
         hands = rows.partitions
-        parts.deal(rows, snapshots.range_of(hands), path, partial(snapshots.write, job, parts=hands))
+        parts.deal(rows, snapshots.range_of(hands), path, partial(snapshots.write, self.job, parts=hands))
 
 
 def _joined(found: dict[int, pa.Table]) -> pa.Table:
-    return parts.joined(found.values())
+    return columns.stacked(found.values())
 
 
-def restore(job: Job, place: Path, decoys: pa.Table) -> SentRowsOnSpark:
+def _load(span: sources.Span, names: list[str] | None) -> pa.Table:
+    wanted = names and [name for name in pq.read_schema(span.file).names if name in (*names, migrations.ROW_NUMBER_WAS)]
+    return migrations.upgraded_rows(sources.load(span, wanted))
+
+
+def restore(job: Job[OutlierPlan], place: Path, decoys: pa.Table) -> SentRowsOnSpark:
     job.require_held(sources.rows_in(place) + len(decoys))
     return SentRowsOnSpark(job, sources.stored(place), decoys, place)

@@ -1,12 +1,12 @@
 """Blocks as a folder of Parquet part files, which the executors write."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 
-from dbaudit.io import outputs
+from dbaudit.io import columns, outputs
 from dbaudit.spark.blocks import Blocks, cut
 
 
@@ -26,11 +26,6 @@ def deal(rows: Blocks[pa.Table], hand: str, path: Path, write: Callable[[pa.Tabl
 
     def one(number: int, pieces: list[pa.Table]) -> None:
         with outputs.aside(path / _name(number), replace=True) as draft:
-            write(joined(pieces), draft)
+            write(columns.stacked(pieces), draft)
 
     rows.dealt(partial(cut, hand=hand, hands=hands), hands).then(one).gather(bool)
-
-
-def joined(pieces: Iterable[pa.Table]) -> pa.Table:
-    first, *others = pieces
-    return pa.concat_tables([first, *(piece.cast(first.schema) for piece in others)])

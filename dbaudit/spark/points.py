@@ -13,11 +13,13 @@ from dbaudit.database import digests, queries, stages
 from dbaudit.errors import InputError, NoRows
 from dbaudit.io import columns
 from dbaudit.io.selection import Rows
-from dbaudit.io.sources import Source
+from dbaudit.io.sources import Connection, Source
 from dbaudit.ledger.job import Job
 from dbaudit.outliers import identities, matrices, point_sources, points, snapshots, tagging
 from dbaudit.outliers import layout as layouts
-from dbaudit.outliers.layout import Layout
+from dbaudit.outliers.definitions import Radius
+from dbaudit.outliers.layout import Layout, PointChoices
+from dbaudit.outliers.plans import OutlierPlan
 from dbaudit.outliers.scaling import Scaling
 from dbaudit.runtime.arrays import Floats, Ints
 from dbaudit.spark import counting, outlier_snapshots, quantiles, sources
@@ -32,7 +34,7 @@ class Part(NamedTuple):
     rows: Rows
 
     def values(self, layout: Layout, scaling: Scaling) -> Floats:
-        values = points.matrix(self.rows, layout, every=True, gaps=scaling.nulls == "median")[0]
+        values = points.matrix(self.rows, layout, every=True, gaps=scaling.gaps == "median")[0]
         if scaling.spread:
             points.scaled(values, scaling)
         return values
@@ -55,10 +57,10 @@ class PointsOnSpark:
         layout, scaling = self.layout, self.scaling
         return self.parts.then(lambda _, part: part.values(layout, scaling))
 
-    def counter(self, d: float, min_far: int) -> counting.SparkCounter:
+    def counter(self, radius: Radius) -> counting.SparkCounter:
         layout, scaling = self.layout, self.scaling
         stretches = self.parts.then(lambda _, part: Stretch(part.first, part.values(layout, scaling)))
-        return counting.SparkCounter(stretches, self.size, len(self.varying), d, min_far)
+        return counting.SparkCounter(stretches, self.size, len(self.varying), radius)
 
     def take(self, rows: Ints) -> pa.Table:
         found = self.parts.gather(lambda x: x.rows.table.take(counting.among(rows, x.first, len(x.rows.table))))
@@ -70,9 +72,6 @@ class PointsOnSpark:
             list(self.parts.gather(lambda x: x.first + point_sources.matching(x.key(layout), keys)).values())
         )
 
-    def is_whole(self) -> bool:
-        return self.scaling.scale == "none" and all(self._values().gather(matrices.is_whole).values())
-
     def shares(self) -> dict[str, float]:
         return matrices.shares_of(matrices.pooled(self._values().gather(matrices.moments).values())[1], self.varying)
 
@@ -80,15 +79,17 @@ class PointsOnSpark:
         sums = self.parts.gather(lambda part: digests.sums(part.rows.table)).values()
         return digests.digest_of([[sum(each) for each in zip(*sums, strict=True)], digests.sums(self.dropped)])
 
-    def facts(self) -> pa.Table:
-        names = self.layout.columns
-        found = pa.concat_tables(self.parts.gather(lambda part: points.facts(part.rows.table, names)).values())
-        low, high = (np.array(found[end].to_pylist(), np.float64) for end in ("low", "high"))
-        ranges = {"low": np.fmin.reduce(low).tolist(), "high": np.fmax.reduce(high).tolist()}
-        merged = found[:1].to_pylist()[0] | ranges | {"rows": self.size, "whole": pc.all(found["whole"]).as_py()}
+    def ranges(self) -> pa.Table:
+        found = pa.concat_tables(self._values().gather(matrices.ranges).values())
+        low, high = (np.array(found[end].to_pylist()) for end in ("low", "high"))
+        merged = {
+            "low": low.min(axis=0).tolist(),
+            "high": high.max(axis=0).tolist(),
+            "whole": pc.all(found["whole"]).as_py(),
+        }
         return pa.Table.from_pylist([merged], found.schema)
 
-    def snapshot(self, job: Job, decoys: pa.Table) -> snapshots.SentRows:
+    def snapshot(self, job: Job[OutlierPlan], decoys: pa.Table) -> snapshots.SentRows:
         layout, scaling, head = self.layout, self.scaling, tagging.header(self.empty, self.layout, self.dropped)
 
         def tagged(_: int, part: Part) -> pa.Table:
@@ -100,43 +101,47 @@ class PointsOnSpark:
     def fitted(self) -> Scaling:
         """_dbaudit_scaling, from statistics that are merged across the blocks."""
         values, width, scaling = self._values(), len(self.varying), self.scaling
-        fill = quantiles.of(values, self.size, [0.5])[:, 0] if scaling.nulls == "median" else np.full(width, np.nan)
+        fill = quantiles.of(values, self.size, [0.5])[:, 0] if scaling.gaps == "median" else np.full(width, np.nan)
         values = values.then(lambda _, block: np.where(np.isnan(block), fill, block))
         mean, deviation = matrices.pooled(values.gather(matrices.moments).values())
-        robust = scaling.scale == "robust" and not np.isnan(mean).any()
+        robust = scaling.method == "robust" and not np.isnan(mean).any()
         quartiles = quantiles.of(values, self.size, [0.25, 0.5, 0.75]).tolist() if robust else [None] * width
         numbers = {"fill": fill, "mean": mean, "deviation": deviation}
         found = {name: pa.array(each, from_pandas=True) for name, each in numbers.items()}
         found |= {"i": np.arange(width) + 1, "quartiles": pa.array(quartiles, pa.list_(pa.float64()))}
         with stages.opened(statistics=pa.table(found)) as stage:
-            query = queries.call("_dbaudit_scaling_of", "statistics", scaling.columns, scaling.scale, scaling.nulls)
+            query = queries.call("_dbaudit_scaling_of", "statistics", scaling.columns, scaling.method, scaling.gaps)
             return Scaling(**stage.one(query))
 
 
-def read(source: Source, reading: points.Reading) -> PointsOnSpark:
-    wishes, scale, nulls = points.split_reading(reading)
+def read(source: Source, choices: PointChoices, con: Connection | None) -> PointsOnSpark:
+    nulls = choices.nulls
 
     def select(_: int, table: pa.Table) -> tuple[int, tuple[Rows, Layout] | None]:
         try:
-            return len(table), layouts.read(table, wishes)
+            return len(table), layouts.read(table, choices)
         except NoRows:
             return len(table), None
 
-    selected = sources.read(source, wishes.selection, wishes.needed, list(wishes.features.values())).then(select).kept()
+    selected = (
+        sources.read(source, choices.selection(con), choices.needed, list(choices.features.values()))
+        .then(select)
+        .kept()
+    )
     seen = selected.gather(lambda block: (block[0], block[1] and block[1][1]))
     lines, layout = (
         firsts({at: size for at, (size, _) in seen.items()}),
         next(filter(None, (x for _, x in seen.values())), None),
     )
     if layout is None:
-        raise InputError("the table has no rows" + " that --where keeps" * bool(wishes.selection.where))
+        raise InputError("the table has no rows" + " that --where keeps" * bool(choices.where))
 
     def numbered(number: int, block: tuple[int, tuple[Rows, Layout] | None]) -> Rows:
         if block[1] is None:
             raise NoRows
         table, own = block[1][0].table, block[1][0].lines
         own = lines[number] + (np.arange(len(table)) + 1 if own is None else own)
-        return Rows(table if wishes.ids else columns.replaced(table, "row", pa.array(own)), own)
+        return Rows(table if choices.ids else columns.replaced(table, "row", pa.array(own)), own)
 
     def survey(rows: Rows) -> tuple[int, pa.Table, pa.Table, tuple[Any, Any]]:
         key = identities.key_of(rows, layout.ids)
@@ -166,7 +171,7 @@ def read(source: Source, reading: points.Reading) -> PointsOnSpark:
             raise NoRows
         return Part(starts[number], rows)
 
-    scaling = Scaling(layout.columns, scale, nulls)
+    scaling = Scaling(layout.columns, choices.scale, nulls)
     source_points = PointsOnSpark(
         blocks.then(part), sum(sizes), layout, scaling, layout.columns, pa.concat_tables(dropped), empties[0]
     )

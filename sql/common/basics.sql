@@ -23,6 +23,9 @@ CREATE OR REPLACE MACRO _dbaudit_commas(parts) AS list_aggregate(parts, 'string_
 
 CREATE OR REPLACE MACRO _dbaudit_literals(texts) AS '[' || _dbaudit_commas(list_transform(texts, lambda t: _dbaudit_literal(t))) || ']';
 
+-- The release of dbaudit that made these macros.
+CREATE OR REPLACE MACRO dbaudit_version() AS ${VERSION};
+
 -- True, or an error with the message. NULL does not pass.
 CREATE OR REPLACE MACRO dbaudit_require(ok, message) AS CASE WHEN ok THEN true ELSE error('dbaudit: ' || message) END;
 
@@ -32,7 +35,8 @@ CREATE OR REPLACE MACRO _dbaudit_fraction(value, name) AS
 
 -- ceil(share * total), with the share read as the decimal it prints as: 0.07 of 100 is 7, not 8.
 CREATE OR REPLACE MACRO _dbaudit_at_least(share, total) AS
-    greatest(ceil(share::VARCHAR::DECIMAL(38, 24) * total::BIGINT)::BIGINT, 1);
+    greatest(_dbaudit_share_of(replace(share::VARCHAR::DECIMAL(38, 24)::VARCHAR, '.', '')::HUGEINT,
+                               1_000_000_000_000_000_000_000_000, total::BIGINT)::BIGINT, 1);
 
 -- "1 row", "1,200 rows".
 CREATE OR REPLACE MACRO _dbaudit_plural(amount, noun) AS

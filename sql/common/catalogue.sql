@@ -36,6 +36,8 @@ CREATE OR REPLACE MACRO dbaudit_catalogue() AS TABLE
         ('dbaudit_assert', 'Raise on any finding', $$WITH f AS (FROM dbaudit_check_itemsets('sales', 'basket', 'item', 'itemsets', min_count := 20)) FROM dbaudit_assert('f')$$),
         ('dbaudit_job_list', 'List the jobs', $$FROM dbaudit_job_list()$$),
         ('dbaudit_old_jobs', 'The jobs to prune', $$FROM dbaudit_old_jobs(INTERVAL 30 DAY)$$),
+        ('dbaudit_require', 'Raise unless a condition holds', $$SELECT dbaudit_require(count(*) > 0, 'there are no sales') FROM sales$$),
+        ('dbaudit_version', 'The release that made the macros', $$SELECT dbaudit_version()$$),
         ('dbaudit_catalogue', 'This list', $$FROM dbaudit_catalogue()$$)
     )
     SELECT l.name,

@@ -1,14 +1,16 @@
 -- Planning an itemset job and mapping its items to tokens. Each step has a form that reads the user's table, over a
 -- form that takes the relations of sql/itemsets/baskets.sql. Items under the threshold cannot affect the result and never leave.
 
+-- A row for dbaudit_jobs, whose plan is the ItemsetPlan of dbaudit/itemsets/plans.py.
 CREATE OR REPLACE MACRO _dbaudit_plan_coded(job_name, names, goal, scheme, k, shared, fakes, extra, max_growth, data_format) AS TABLE
-    WITH _spec AS (
+    WITH _plan AS (
         SELECT to_json({
-            'baskets': g.total, 'min_count': g.min_count, 'scheme': scheme, 'k': if(scheme = 'padded', k::BIGINT, 1),
-            'shared': if(scheme = 'one-to-n', shared::BIGINT, 0), 'fakes': if(scheme = 'one-to-n', fakes::BIGINT, 0),
-            'extra': if(scheme = 'one-to-n', extra::DOUBLE, 0), 'max_growth': max_growth::DOUBLE,
-            'item_type': n.item_type, 'items': n.items, 'entries': n.entries, 'data_format': data_format
-        }) AS spec
+            'baskets': g.total, 'least_count': g.min_count, 'item_type': n.item_type, 'items': n.items, 'entries': n.entries,
+            'mask': {
+                'kind': scheme, 'group_size': if(scheme = 'padded', k::BIGINT, 1),
+                'shared_tokens': if(scheme = 'one-to-n', shared::BIGINT, 0), 'fake_tokens': if(scheme = 'one-to-n', fakes::BIGINT, 0),
+                'mean_extra_tokens': if(scheme = 'one-to-n', extra::DOUBLE, 0), 'greatest_growth': max_growth::DOUBLE}
+        }) AS plan
         FROM query_table(goal) g, (
             SELECT typeof(any_value(x.item)) AS item_type, count(x.item) FILTER (x.support >= y.min_count) AS items,
                    coalesce(sum(x.support) FILTER (x.support >= y.min_count), 0)::BIGINT AS entries
@@ -20,7 +22,7 @@ CREATE OR REPLACE MACRO _dbaudit_plan_coded(job_name, names, goal, scheme, k, sh
           AND dbaudit_require(max_growth >= 1, 'max_growth must be at least 1')
           AND dbaudit_require(_dbaudit_text(data_format) IN ('parquet', 'csv', 'fimi'), 'the data format must be parquet, csv or fimi')
     )
-    FROM _dbaudit_new_job(job_name, 'itemsets', '_spec');
+    FROM _dbaudit_new_job(job_name, 'itemsets', '_plan', data_format);
 
 -- A row for dbaudit_jobs.
 CREATE OR REPLACE MACRO dbaudit_plan_itemsets(
@@ -39,10 +41,13 @@ CREATE OR REPLACE MACRO dbaudit_plan_itemsets(
 -- column position, so that neither another job's tokens nor positions pass for them.
 CREATE OR REPLACE MACRO _dbaudit_itemset_job(job_name) AS TABLE
     SELECT j.inner_pad, j.outer_pad, _dbaudit_padded_hmac(j.inner_pad, j.outer_pad, 'salt'::BLOB) AS salt,
-           (1000000 + ('0x' || j.prefix)::BIGINT % 8000000)::INTEGER AS base, unnest(from_json_strict(j.spec, '{
-        "baskets": "BIGINT", "min_count": "BIGINT", "scheme": "VARCHAR", "k": "BIGINT", "shared": "BIGINT", "fakes": "BIGINT",
-        "extra": "DOUBLE", "max_growth": "DOUBLE", "items": "BIGINT", "entries": "BIGINT"}'))
-    FROM _dbaudit_job(job_name, 'itemsets') j;
+           (1000000 + ('0x' || j.prefix)::BIGINT % 8000000)::INTEGER AS base,
+           (j.plan ->> 'baskets')::BIGINT AS baskets, (j.plan ->> 'least_count')::BIGINT AS min_count,
+           (j.plan ->> 'items')::BIGINT AS items, (j.plan ->> 'entries')::BIGINT AS entries, j.mask ->> 'kind' AS scheme,
+           (j.mask ->> 'group_size')::BIGINT AS k, (j.mask ->> 'shared_tokens')::BIGINT AS shared,
+           (j.mask ->> 'fake_tokens')::BIGINT AS fakes, (j.mask ->> 'mean_extra_tokens')::DOUBLE AS extra,
+           (j.mask ->> 'greatest_growth')::DOUBLE AS max_growth
+    FROM (SELECT *, plan -> 'mask' AS mask FROM _dbaudit_job(job_name, 'itemsets')) j;
 
 -- Tokens are dealt in a secret random order, so a token's value shows neither its rank nor its kind.
 -- Padding: items in order of support are cut into groups of k, the last taking the rest, and each is raised to the
@@ -111,5 +116,21 @@ CREATE OR REPLACE MACRO _dbaudit_masked_job(job_name) AS TABLE
 
 -- data.parquet. The order depends on the tokens alone, so it says nothing of the source or of which baskets are fake.
 CREATE OR REPLACE MACRO _dbaudit_basket_outbox(job_name) AS TABLE
-    SELECT b.items FROM _dbaudit_masked_job(job_name) j JOIN dbaudit_baskets b ON b.job = _dbaudit_text(job_name) AND j.rows > 0
-    ORDER BY hash(b.items) ASC;
+    SELECT b.items FROM dbaudit_baskets b WHERE b.job = _dbaudit_text(job_name) ORDER BY hash(b.items) ASC;
+
+-- The field that an itemset job adds to request.json. It is NULL for the plan of any other job.
+CREATE OR REPLACE MACRO _dbaudit_itemset_request(plan) AS {'min_count': (plan ->> 'least_count')::BIGINT};
+
+-- The lines of README.txt for the request `r`, if it is for itemsets.
+CREATE OR REPLACE MACRO _dbaudit_itemset_readme(r, data_format) AS CASE WHEN r.task = 'itemsets' THEN [
+    CASE data_format
+        WHEN 'fimi' THEN format('data.dat has {} baskets, one a line, with spaces between items. Some may be empty.', r.rows)
+        ELSE format('data.{} has {} baskets, one a row, in the list column items. Some may be empty.', data_format, r.rows) END,
+    '',
+    format('Return every itemset that is in at least {} baskets, single items included, with no length cap.', r.min_count),
+    format('If your miner wants a fraction, give it ({} - 0.5) / {}, which no rounding can move.', r.min_count, r.rows),
+    'Return a table (Parquet or CSV) with the columns items and count, or the miner''s own output file.',
+    'List the items themselves, not their column positions.',
+    '',
+    'Every itemset and every count is checked.'
+] END;

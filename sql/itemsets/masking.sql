@@ -38,7 +38,7 @@ CREATE OR REPLACE MACRO _dbaudit_fake_baskets(job_name, part := 0, parts := 1) A
     SELECT job_name AS job, true AS fake, _dbaudit_sorted(list(token)) AS items
     FROM (SELECT token, (x * x % size * x + c) % size AS basket
           FROM (SELECT token, size, c, (a * unnest(range(padding)) + b) % size AS x FROM _walks))
-    WHERE basket % parts = part GROUP BY basket;
+    WHERE basket % parts = part GROUP BY basket ORDER BY basket ASC;
 
 -- The real rows for dbaudit_baskets, from `coded` (row_number, items), which repeats no item.
 -- One-to-n draws a geometric number of tokens a basket.

@@ -5,29 +5,34 @@ CREATE OR REPLACE MACRO _dbaudit_installed() AS TABLE
     SELECT any_value(l.key) AS key
     FROM dbaudit_ledger l
     HAVING dbaudit_require(count(*) = 1, 'this database has no key; run dbaudit install on it')
-       AND dbaudit_require(coalesce(max(l.format), 1) = 1, 'this ledger comes from a newer dbaudit');
+       AND dbaudit_require(coalesce(max(l.format) = ${LEDGER_FORMAT}, true), format(
+           'these macros are from dbaudit {}, and this ledger comes from {} dbaudit; run dbaudit install on it',
+           dbaudit_version(), if(max(l.format) > ${LEDGER_FORMAT}, 'a newer', 'an older')));
 
 -- The secret behind a sample order, bound to the answer so that no two answers share one. NULL without a key.
 CREATE OR REPLACE MACRO _dbaudit_coins(digest) AS
     (SELECT _dbaudit_hmac(any_value(l.key), encode('coins ' || digest)) FROM dbaudit_ledger l);
 
--- A row for dbaudit_jobs. `planned` is a relation with one row, (spec).
--- uuid() repeats after setseed, so the id also takes the clock and a serial number.
-CREATE OR REPLACE MACRO _dbaudit_new_job(job_name, job_task, planned) AS TABLE
+-- What makes a new job's id differ from all others. uuid() repeats after setseed, so the clock is in it too.
+CREATE OR REPLACE MACRO _dbaudit_novelty() AS concat_ws(' ', epoch_us(now()), uuid());
+
+-- A row for dbaudit_jobs. `planned` is a relation with one row, (plan), which is JSON.
+CREATE OR REPLACE MACRO _dbaudit_new_job(job_name, job_task, planned, data_format) AS TABLE
     WITH _fresh AS MATERIALIZED (
-        SELECT left(sha256(concat_ws(' ', nextval('dbaudit_serial'), epoch_us(now()), uuid(), job_name)), 32) AS id
+        SELECT left(sha256(concat_ws(' ', nextval('dbaudit_serial'), _dbaudit_novelty(), job_name)), 32) AS id
         WHERE dbaudit_require(trim(job_name) <> '', 'a job needs a name')
           AND dbaudit_require(_dbaudit_text(job_name) NOT IN (SELECT j.name FROM dbaudit_jobs j),
                               'the job name ' || job_name || ' is in use')
     )
     SELECT job_name AS name, f.id, job_task AS task, make_timestamp(epoch_us(now())) AS created,
-           unhex(_dbaudit_hmac(l.key, encode('job ' || f.id))) AS key, s.spec::VARCHAR AS spec
+           unhex(_dbaudit_hmac(l.key, encode('job ' || f.id))) AS key, to_json({'plan': s.plan, 'data_format': data_format})::VARCHAR AS spec
     FROM _fresh f, _dbaudit_installed() l, query_table(planned) s;
 
 -- A job's row, with its key ready for use. An error if there is no such job, or it has another task.
 -- The aggregate gives one row in any case; under an outer join, a pushed-down filter could make the job seem absent.
 CREATE OR REPLACE MACRO _dbaudit_job(job_name, job_task := NULL) AS TABLE
-    SELECT j.task, j.spec, left(j.id, 8) AS prefix, _dbaudit_pad(j.key, '36') AS inner_pad, _dbaudit_pad(j.key, '5c') AS outer_pad
+    SELECT j.id, j.task, j.spec, j.spec -> 'plan' AS plan, j.spec ->> 'data_format' AS data_format, left(j.id, 8) AS prefix,
+           _dbaudit_pad(j.key, '36') AS inner_pad, _dbaudit_pad(j.key, '5c') AS outer_pad
     FROM _dbaudit_installed(),
          (SELECT any_value(COLUMNS(*)) FROM dbaudit_jobs WHERE name = _dbaudit_text(job_name)) j
     WHERE dbaudit_require(j.id IS NOT NULL, 'there is no job named ' || job_name)

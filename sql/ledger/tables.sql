@@ -1,4 +1,4 @@
--- The ledger's tables, format 1. Whoever can read them holds the jobs' secrets.
+-- The ledger's tables, format ${LEDGER_FORMAT}. Whoever can read them holds the jobs' secrets.
 -- Column names are quoted so that the setting preserve_identifier_case cannot change them.
 
 -- One row: the format, and the key from which jobs planned in SQL derive theirs.
@@ -12,7 +12,7 @@ CREATE TABLE IF NOT EXISTS dbaudit_jobs (
     "task" VARCHAR NOT NULL,
     "created" TIMESTAMP NOT NULL,  -- UTC
     "key" BLOB NOT NULL,
-    "spec" VARCHAR NOT NULL        -- JSON: the task's thresholds and facts
+    "spec" VARCHAR NOT NULL        -- JSON: the Spec of dbaudit/ledger/spec.py
 );
 
 -- The snapshot of an outlier job: every row that was sent.

@@ -20,7 +20,7 @@ CREATE OR REPLACE MACRO _dbaudit_returned_tags(job_name, answer) AS TABLE
         SELECT l.*, r.row_number, r.vals
         FROM _lines l LEFT JOIN dbaudit_rows r ON r.job = _dbaudit_text(job_name) AND r.tag::UUID = TRY_CAST(l.given AS UUID)
     ), _sent_columns AS (
-        SELECT unnest(_dbaudit_sent_names(columns)) AS name, generate_subscripts(columns, 1) AS i, data_format = 'csv' AS parsed
+        SELECT unnest(names) AS name, generate_subscripts(names, 1) AS i, data_format = 'csv' AS parsed
         FROM _dbaudit_outlier_job(job_name)
     ), _altered AS (
         SELECT m.line, arg_min(format('{} was sent as {} and came back as {}',
@@ -33,10 +33,10 @@ CREATE OR REPLACE MACRO _dbaudit_returned_tags(job_name, answer) AS TABLE
     )
     SELECT m.row_number, left(m.given, 80) AS given, m.strict, a.altered FROM _matched m LEFT JOIN _altered a USING (line);
 
--- The relation `test` for a job.
-CREATE OR REPLACE MACRO _dbaudit_job_test(job_name, level, risk) AS TABLE
+-- The relation `test` for a job. `planned` is the row of _dbaudit_outlier_job.
+CREATE OR REPLACE MACRO _dbaudit_job_test(job_name, planned, level, risk) AS TABLE
     SELECT unnest(_dbaudit_outlier_test(j.d, j.min_far, j.min_far_strict, j.whole, j.prefix, level, risk))
-    FROM _dbaudit_tagged_job(job_name) j
+    FROM query_table(planned) j
     WHERE dbaudit_require(level <> 'decoys' OR least(j.far_decoys, j.near_decoys) >= j.decoys_wanted, format(
         'job {} had room for {} far and {} near decoys of the {} wanted, so level decoys cannot vouch for it; '
         || 'use level sampled', job_name, j.far_decoys, j.near_decoys, j.decoys_wanted));
@@ -44,7 +44,8 @@ CREATE OR REPLACE MACRO _dbaudit_job_test(job_name, level, risk) AS TABLE
 -- `tail`, a query over the steps of a job's audit. With `must_pass`, a rejected answer is an error.
 CREATE OR REPLACE MACRO _dbaudit_audit_job(job_name, answer, level, risk, tail, must_pass) AS TABLE
     WITH _sent AS NOT MATERIALIZED (FROM dbaudit_rows r WHERE r.job = _dbaudit_text(job_name)),
-         _test AS MATERIALIZED (FROM _dbaudit_job_test(job_name, level, risk)),
+         _whole AS MATERIALIZED (FROM _dbaudit_tagged_job(job_name)),
+         _test AS MATERIALIZED (FROM _dbaudit_job_test(job_name, '_whole', level, risk)),
          _returned AS MATERIALIZED (FROM _dbaudit_returned_tags(job_name, answer)),
          _counts AS MATERIALIZED (FROM _dbaudit_recount('_sent', '_returned', '_test')),
          _evidence AS MATERIALIZED (FROM _dbaudit_outlier_evidence('_sent', '_returned', '_counts', '_test')),

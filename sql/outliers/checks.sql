@@ -28,8 +28,8 @@ CREATE OR REPLACE MACRO dbaudit_check_outliers(
              SELECT t.row_number, 'real' AS kind, t.id::VARCHAR AS id, NULL::UUID AS tag, t.vals FROM _table t),
          _test AS MATERIALIZED (
              SELECT unnest(_dbaudit_outlier_test(_dbaudit_radius(d), _dbaudit_min_far(p, neighbours, n.rows), NULL::BIGINT,
-                                                _dbaudit_stays_whole(f.whole, s), NULL, level, risk))
-             FROM _dbaudit_count_points('_table') n, _dbaudit_column_facts(source, cols) f, _scaling s),
+                                                f.whole, NULL, level, risk))
+             FROM _dbaudit_count_points('_table') n, _dbaudit_ranges('_table') f),
          _returned AS MATERIALIZED (FROM _dbaudit_returned_ids('_table', '_ids')),
          _counts AS MATERIALIZED (FROM _dbaudit_recount('_sent', '_returned', '_test')),
          _evidence AS MATERIALIZED (FROM _dbaudit_outlier_evidence('_sent', '_returned', '_counts', '_test')),

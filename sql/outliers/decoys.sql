@@ -28,7 +28,7 @@ CREATE OR REPLACE MACRO _dbaudit_decoy_draws(job_name) AS TABLE
 -- A far candidate lies outside the expanded hypercube: in k columns it passes the table's range by over d / sqrt(k).
 CREATE OR REPLACE MACRO _dbaudit_decoy_candidates(job_name) AS TABLE
     WITH _job AS MATERIALIZED (
-        FROM _dbaudit_tagged_job(job_name) j
+        FROM _dbaudit_outlier_job(job_name) j
         WHERE dbaudit_require(j.far_decoys + j.near_decoys = 0, 'job ' || job_name || ' already has its decoys')
     ), _draws AS MATERIALIZED (
         FROM _dbaudit_decoy_draws(job_name)
@@ -107,5 +107,6 @@ CREATE OR REPLACE MACRO dbaudit_decoys(job_name) AS TABLE
          _limits AS MATERIALIZED (FROM _dbaudit_decoy_limits(job_name)),
          _real AS (SELECT r.vals FROM dbaudit_rows r WHERE r.job = _dbaudit_text(job_name)),
          _counts AS MATERIALIZED (FROM _dbaudit_far_counts('_real', '_candidates', '_limits')),
+         _whole AS (FROM _dbaudit_tagged_job(job_name)),
          _result AS (FROM _dbaudit_confirm_decoys(job_name, '_candidates', '_counts'))
-    FROM _dbaudit_gate('_result', ['_limits', '_candidates']);
+    FROM _dbaudit_gate('_result', ['_whole', '_limits', '_candidates']);

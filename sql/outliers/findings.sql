@@ -13,9 +13,18 @@ CREATE OR REPLACE MACRO _dbaudit_outlier_test(d, min_far, min_far_strict, whole,
     'risk': CASE WHEN level = 'sampled' THEN _dbaudit_fraction(risk, 'risk')::DOUBLE ELSE 0 END
 };
 
+-- One row, (d, floor), for counting so many `probes`. If they are very many, ordinary ones are counted only down to `floor`.
+CREATE OR REPLACE MACRO _dbaudit_recount_limits(probes, test) AS TABLE
+    SELECT t.d, if(probes <= 10000, 0, greatest(t.min_far - 2, 0)) AS floor FROM query_table(test) t;
+
+-- The relation `counts`, from the far rows that some probes have in the table sent, and among its decoys alone.
+CREATE OR REPLACE MACRO _dbaudit_recounted(counted, of_decoys, limits) AS TABLE
+    SELECT n.*, n.far - coalesce(x.far, 0) AS far_real, l.floor
+    FROM query_table(counted) n LEFT JOIN query_table(of_decoys) x USING (row_number), query_table(limits) l;
+
 -- (row_number, far, far_least, far_most, far_real, floor): exact counts for the rows whose claim is disputed and, in a
 -- job, for the returned rows, whose status in the original table is needed too. Level decoys disputes nothing
--- and trusts `strict`. When there are very many rows to count, ordinary ones are counted only down to `floor`.
+-- and trusts `strict`.
 CREATE OR REPLACE MACRO _dbaudit_recount(sent, returned, test) AS TABLE
     WITH _listed AS MATERIALIZED (
         SELECT r.row_number, bool_or(r.strict) AS strict FROM query_table(returned) r WHERE r.row_number IS NOT NULL GROUP BY ALL
@@ -36,15 +45,12 @@ CREATE OR REPLACE MACRO _dbaudit_recount(sent, returned, test) AS TABLE
             SELECT r.row_number FROM _listed r, query_table(test) t
             WHERE t.prefix IS NOT NULL AND NOT (t.level = 'decoys' AND r.strict IS TRUE))
     ),
-    _limits AS MATERIALIZED (
-        SELECT t.d, if((SELECT count(*) FROM _probes) <= 10000, 0, greatest(t.min_far - 2, 0)) AS floor
-        FROM query_table(test) t
-    ),
+    _limits AS MATERIALIZED (FROM _dbaudit_recount_limits((SELECT count(*) FROM _probes), test)),
     _unlimited AS (SELECT d, 0 AS floor FROM _limits),
-    _decoys AS (SELECT s.vals FROM query_table(sent) s WHERE s.kind <> 'real')
-    SELECT n.*, n.far - coalesce(x.far, 0) AS far_real, l.floor
-    FROM _dbaudit_far_counts('_claims', '_probes', '_limits') n
-    LEFT JOIN _dbaudit_far_counts('_decoys', '_probes', '_unlimited') x USING (row_number), _limits l;
+    _decoys AS (SELECT s.vals FROM query_table(sent) s WHERE s.kind <> 'real'),
+    _counted AS (FROM _dbaudit_far_counts('_claims', '_probes', '_limits')),
+    _of_decoys AS (FROM _dbaudit_far_counts('_decoys', '_probes', '_unlimited'))
+    FROM _dbaudit_recounted('_counted', '_of_decoys', '_limits');
 
 -- Whether a count shows that a claim about `threshold` is wrong, whichever way the provider's distances rounded.
 CREATE OR REPLACE MACRO _dbaudit_refutes(counted, claim, threshold, rounds) AS

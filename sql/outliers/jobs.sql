@@ -1,63 +1,92 @@
 -- Planning an outlier job, taking its snapshot, and what leaves for the provider.
 
--- A row for dbaudit_jobs, from the relations `facts`, of _dbaudit_column_facts, and `scaling`, which is frozen here.
+-- The answer has columns called tag and strict, so mined columns of those names leave under others.
+CREATE OR REPLACE MACRO _dbaudit_sent_names(cols) AS
+    list_transform(cols, lambda c: CASE WHEN _dbaudit_text(lower(c)) IN ('tag', 'strict') THEN c || ' (value)' ELSE c END);
+
+-- A query for (vals) of the user's table. It passes over what has no distance, which dbaudit_tag refuses by its id.
+CREATE OR REPLACE MACRO _dbaudit_unchecked_values(source, cols) AS
+    'SELECT ' || _dbaudit_each(cols, 'CASE WHEN abs(_dbaudit_present(t.?)) < 1e150 THEN _dbaudit_present(t.?) END')
+    || ' AS vals' || _dbaudit_from(source) || ' t';
+
+-- A row for dbaudit_jobs, whose plan is the OutlierPlan of dbaudit/outliers/plans.py. It is made from three relations
+-- of one row: `facts` (rows, dropped, types, definition), `ranges`, and `scaling`, which is frozen here.
 -- An answer that mislabels a share `tolerance` of the decoys' kind of row, at random, is to hit a decoy with
 -- probability `confidence`: (1 - tolerance) ^ decoys <= 1 - confidence.
--- A caller that has worked out `min_far` gives it, since a share such as 5/6 has no exact form as a number here.
-CREATE OR REPLACE MACRO _dbaudit_plan_points(
-    job_name, facts, scaling, p, neighbours, d, confidence, tolerance, data_format, min_far := NULL
-) AS TABLE
-    WITH _spec AS (
+CREATE OR REPLACE MACRO _dbaudit_plan_points(job_name, facts, ranges, scaling, confidence, tolerance, data_format) AS TABLE
+    WITH _plan AS (
         SELECT to_json({
-            'columns': s.columns, 'rows': f.rows, 'dropped': f.dropped, 'source_types': f.types,
-            'scaling': {'columns': s.columns, 'scale': s.scale, 'nulls': s.nulls, 'fill': s.fill, 'centre': s.centre, 'spread': s.spread},
-            'types': if(s.spread IS NULL, f.types, list_transform(f.types, lambda t: 'DOUBLE')),
-            'low': _dbaudit_scaled(f.low, s), 'high': _dbaudit_scaled(f.high, s), 'whole': _dbaudit_stays_whole(f.whole, s),
-            'p': p::DOUBLE, 'neighbours': neighbours::BIGINT, 'd': _dbaudit_radius(d),
-            'min_far': coalesce(min_far::BIGINT, _dbaudit_min_far(p, neighbours, f.rows)),
-            'confidence': confidence::DOUBLE, 'tolerance': tolerance::DOUBLE, 'decoys_wanted': w.decoys, 'data_format': data_format
-        }) AS spec
-        FROM query_table(facts) f, query_table(scaling) s,
+            'definition': f.definition::JSON, 'rows': f.rows, 'dropped': f.dropped,
+            'columns': {'names': s.columns, 'types': f.types},
+            'scaling': {'columns': s.columns, 'method': s.method, 'gaps': s.gaps, 'fill': s.fill, 'centre': s.centre, 'spread': s.spread},
+            'coordinates': {
+                'names': _dbaudit_sent_names(s.columns), 'low': r.low, 'high': r.high, 'whole': r.whole,
+                'types': if(s.spread IS NULL, f.types, list_transform(f.types, lambda t: 'DOUBLE'))},
+            'decoys': {'confidence': confidence::DOUBLE, 'tolerance': tolerance::DOUBLE, 'wanted': w.decoys}
+        }) AS plan
+        FROM query_table(facts) f, query_table(ranges) r, query_table(scaling) s,
              (SELECT greatest(1, ceil(ln(1 - _dbaudit_fraction(confidence, 'confidence'))
                                       / ln(1 - _dbaudit_fraction(tolerance, 'tolerance')) - 1e-9))::BIGINT AS decoys) w
-        WHERE dbaudit_require(f.rows > 0, 'the table has no rows')
-          AND dbaudit_require(list_bool_and(list_transform(f.types, lambda t: _dbaudit_is_numeric(t))),
-                              'column ' || list_filter(s.columns, lambda c, i: NOT _dbaudit_is_numeric(f.types[i]))[1]
-                              || ' is not a number')
-          AND dbaudit_require(w.decoys <= 20000, 'this confidence and tolerance need ' || w.decoys
+        WHERE dbaudit_require(w.decoys <= 20000, 'this confidence and tolerance need ' || w.decoys
                               || ' decoys of each kind, and the limit is 20000; raise the tolerance')
           AND dbaudit_require(_dbaudit_text(data_format) IN ('parquet', 'csv'), 'the data format of an outlier job must be parquet or csv')
     )
-    FROM _dbaudit_new_job(job_name, 'outliers', '_spec');
+    FROM _dbaudit_new_job(job_name, 'outliers', '_plan', data_format);
 
 -- The same from the user's table.
 CREATE OR REPLACE MACRO dbaudit_plan_outliers(
     job_name, source, cols, p, d, confidence := 0.99, tolerance := 0.01, neighbours := NULL, scale := 'none', nulls := 'error',
     data_format := 'parquet'
 ) AS TABLE
-    WITH _raw AS NOT MATERIALIZED (FROM _dbaudit_values(source, NULL, cols)),
+    WITH _raw AS NOT MATERIALIZED (FROM query(_dbaudit_unchecked_values(source, cols))),
+         _types AS MATERIALIZED (
+             FROM _dbaudit_types(source, cols) t
+             WHERE dbaudit_require(list_bool_and(list_transform(t.types, lambda each: _dbaudit_is_numeric(each))),
+                                   'column ' || list_filter(cols, lambda c, i: NOT _dbaudit_is_numeric(t.types[i]))[1] || ' is not a number')),
          _scaling AS MATERIALIZED (FROM _dbaudit_scaling('_raw', cols, scale, nulls)),
-         _columns AS MATERIALIZED (FROM _dbaudit_column_facts(source, cols, nulls)),
-         _result AS (FROM _dbaudit_plan_points(job_name, '_columns', '_scaling', p, neighbours, d, confidence, tolerance, data_format))
-    FROM _dbaudit_gate('_result', ['_scaling']);
+         _counted AS NOT MATERIALIZED (
+             SELECT _dbaudit_scaled(t.vals, s) AS vals FROM _raw t, _scaling s WHERE nulls <> 'drop' OR list_count(t.vals) = len(t.vals)),
+         _ranges AS (FROM _dbaudit_ranges('_counted')),
+         _size AS MATERIALIZED (
+             SELECT count(*) AS rows, (SELECT count(*) FROM _raw) - count(*) AS dropped FROM _counted
+             HAVING dbaudit_require(count(*) > 0, 'the table has no rows')),
+         _facts AS (
+             SELECT *, to_json({'kind': 'radius', 'd': _dbaudit_radius(d), 'min_far': _dbaudit_min_far(p, neighbours, rows),
+                                'share': p::VARCHAR, 'fewest_near': neighbours::BIGINT}) AS definition
+             FROM _size, _types),
+         _result AS (FROM _dbaudit_plan_points(job_name, '_facts', '_ranges', '_scaling', confidence, tolerance, data_format))
+    FROM _dbaudit_gate('_result', ['_types', '_size', '_scaling']);
 
 -- An outlier job's plan as columns, with the number of rows of each kind that the ledger holds.
+-- Decoys can add at most one far row each. So a row that reaches min_far_strict in the table sent is an outlier of the
+-- original, and one under min_far is not.
 CREATE OR REPLACE MACRO _dbaudit_outlier_job(job_name) AS TABLE
-    SELECT j.prefix, j.inner_pad, j.outer_pad, held.*, unnest(from_json_strict(j.spec, '{
-        "columns": ["VARCHAR"], "types": ["VARCHAR"], "low": ["DOUBLE"], "high": ["DOUBLE"], "whole": "BOOLEAN",
-        "rows": "BIGINT", "d": "DOUBLE", "min_far": "BIGINT", "decoys_wanted": "BIGINT", "data_format": "VARCHAR",
-        "scaling": {"columns": ["VARCHAR"], "nulls": "VARCHAR", "fill": ["DOUBLE"], "centre": ["DOUBLE"], "spread": ["DOUBLE"]}}'))
-    FROM _dbaudit_job(job_name, 'outliers') j,
+    SELECT j.prefix, j.inner_pad, j.outer_pad, j.data_format, held.*, j.p.rows, j.p.scaling, j.p.columns.names AS columns,
+           unnest(j.p.coordinates), unnest(j.p.definition), j.p.decoys.wanted AS decoys_wanted,
+           j.p.definition.min_far + held.far_decoys + held.near_decoys AS min_far_strict
+    FROM (SELECT *, from_json(plan, '{
+              "rows": "BIGINT", "definition": {"d": "DOUBLE", "min_far": "BIGINT"}, "columns": {"names": ["VARCHAR"]},
+              "coordinates": {"names": ["VARCHAR"], "types": ["VARCHAR"], "low": ["DOUBLE"], "high": ["DOUBLE"], "whole": "BOOLEAN"},
+              "scaling": {"columns": ["VARCHAR"], "gaps": "VARCHAR", "fill": ["DOUBLE"], "centre": ["DOUBLE"], "spread": ["DOUBLE"]},
+              "decoys": {"wanted": "BIGINT"}}') AS p
+          FROM _dbaudit_job(job_name, 'outliers')) j,
          (SELECT count(*) FILTER (r.kind = 'real') AS real_rows, count(*) FILTER (r.kind = 'far') AS far_decoys,
                  count(*) FILTER (r.kind = 'near') AS near_decoys
           FROM dbaudit_rows r WHERE r.job = _dbaudit_text(job_name)) held;
 
--- The same, once its snapshot is whole. Decoys can add at most one far row each, so a row that reaches
--- min_far_strict in the table sent is an outlier of the original, and one under min_far is not.
+-- The same, or an error unless the ledger holds the job's whole snapshot. Every public macro that reads one checks this.
 CREATE OR REPLACE MACRO _dbaudit_tagged_job(job_name) AS TABLE
-    SELECT j.*, j.min_far + j.far_decoys + j.near_decoys AS min_far_strict
-    FROM _dbaudit_outlier_job(job_name) j
-    WHERE _dbaudit_whole(job_name, j.rows, j.real_rows, 'rows', 'dbaudit_tag');
+    FROM _dbaudit_outlier_job(job_name) j WHERE _dbaudit_whole(job_name, j.rows, j.real_rows, 'rows', 'dbaudit_tag');
+
+-- What the first row of a snapshot says of the columns that are stored as text, and of the rows that were dropped.
+CREATE OR REPLACE MACRO _dbaudit_header(ids, id_type, kept, kept_types, dropped) AS
+    to_json({'ids': ids, 'id_type': id_type, 'kept': kept::VARCHAR[], 'kept_types': kept_types::VARCHAR[], 'dropped': dropped})::VARCHAR;
+
+-- Rows for dbaudit_rows, from the relation `points`. `told` is one row: the job's prefix and pads, and its header.
+CREATE OR REPLACE MACRO _dbaudit_real_rows(job_name, points, told) AS TABLE
+    SELECT job_name AS job, t.row_number, 'real' AS kind, t.id::VARCHAR AS id, _dbaudit_row_tag(j, t.row_number, 'real', t.vals) AS tag,
+           t.vals, t.original, t.kept, CASE WHEN t.row_number = 1 THEN j.header END AS header
+    FROM query_table(points) t, query_table(told) j;
 
 -- The source's rows, for dbaudit_rows. The columns `keep` are stored for the owner's result, and never leave.
 CREATE OR REPLACE MACRO dbaudit_tag(job_name, source, id_name, cols, keep := []) AS TABLE
@@ -76,28 +105,19 @@ CREATE OR REPLACE MACRO dbaudit_tag(job_name, source, id_name, cols, keep := [])
           AND dbaudit_require(j.rows = n.rows, 'job ' || job_name || ' was planned for another table')
           AND dbaudit_require(NOT list_contains(list_transform(cols, lambda c: lower(c)), _dbaudit_text(lower(id_name))),
                               'the id column cannot also be mined')
-    ), _header AS MATERIALIZED (
-        SELECT to_json({
-            'ids': [id_name], 'id_type': (SELECT typeof(any_value(id)) FROM (FROM _raw LIMIT 1)), 'kept': keep::VARCHAR[],
-            'kept_types': k.types, 'dropped': (SELECT coalesce(list(id::VARCHAR), []) FROM _dbaudit_dropped('_raw', '_scaling'))
-        })::VARCHAR AS header
-        FROM query('SELECT ' || CASE WHEN len(keep) = 0 THEN '[]' ELSE _dbaudit_each(keep::VARCHAR[], 'typeof(t.?)') END
-                   || ' AS types' || _dbaudit_from(source) || ' t LIMIT 1') k
-    ),
-         _result AS MATERIALIZED (
-             SELECT job_name AS job, t.row_number, 'real' AS kind, t.id::VARCHAR AS id, _dbaudit_row_tag(j, t.row_number, 'real', t.vals) AS tag,
-                    t.vals, t.original, t.kept, CASE WHEN t.row_number = 1 THEN j.header END AS header
-             FROM _table t, (FROM _job, _header) j)
+    ), _told AS MATERIALIZED (
+        SELECT j.*, _dbaudit_header([id_name], (SELECT typeof(any_value(id)) FROM (FROM _raw LIMIT 1)), keep, k.types,
+                                    (SELECT coalesce(list(id::VARCHAR), []) FROM _dbaudit_dropped('_raw', '_scaling'))) AS header
+        FROM _job j, _dbaudit_types(source, keep) k
+    ), _result AS MATERIALIZED (
+        FROM _dbaudit_real_rows(job_name, '_table', '_told')
+    )
     FROM _dbaudit_gate('_result', ['_job']);
-
--- The answer has columns called tag and strict, so mined columns of those names leave under others.
-CREATE OR REPLACE MACRO _dbaudit_sent_names(cols) AS
-    list_transform(cols, lambda c: CASE WHEN _dbaudit_text(lower(c)) IN ('tag', 'strict') THEN c || ' (value)' ELSE c END);
 
 -- data.parquet. Tags are pseudo-random, so their order is a secret shuffle. Columns are DOUBLE unless `types` is given.
 CREATE OR REPLACE MACRO _dbaudit_row_outbox(job_name, cols, types) AS TABLE
     WITH _job AS MATERIALIZED (
-        SELECT j.rows FROM _dbaudit_tagged_job(job_name) j
+        SELECT j.rows FROM _dbaudit_outlier_job(job_name) j
         WHERE dbaudit_require(_dbaudit_bits(j.columns) = _dbaudit_bits(cols::VARCHAR[]),
                               'job ' || job_name || ' has the columns ' || j.columns::VARCHAR)
     ), _leaving AS NOT MATERIALIZED (
@@ -105,3 +125,24 @@ CREATE OR REPLACE MACRO _dbaudit_row_outbox(job_name, cols, types) AS TABLE
     )
     FROM query('SELECT l.tag::VARCHAR AS tag, ' || _dbaudit_spread(_dbaudit_sent_names(cols), types)
                || ' FROM _leaving l ORDER BY l.tag ASC');
+
+-- The fields that an outlier job adds to request.json. They are NULL for the plan of any other job.
+CREATE OR REPLACE MACRO _dbaudit_outlier_request(plan, rows_sent) AS {
+    'columns': (plan -> 'coordinates' -> 'names')::VARCHAR[], 'd': (plan -> 'definition' ->> 'd')::DOUBLE,
+    'min_far': (plan -> 'definition' ->> 'min_far')::BIGINT,
+    'min_far_strict': (plan -> 'definition' ->> 'min_far')::BIGINT + rows_sent - (plan ->> 'rows')::BIGINT
+};
+
+-- The lines of README.txt for the request `r`, if it is for outliers.
+CREATE OR REPLACE MACRO _dbaudit_outlier_readme(r, data_format) AS CASE WHEN r.task = 'outliers' THEN [
+    format('data.{} has {} rows: a text column, tag, and the numeric columns listed in request.json.', data_format, r.rows)
+    || if(data_format = 'csv', chr(10) || 'Read every digit: in pandas, with float_precision="round_trip".', ''),
+    format('Two rows are far apart when the sum of their squared differences, in float64, is above {0} * {0}.', r.d),
+    'A row at exactly that distance is near. A row is near itself, and equal rows count separately.',
+    '',
+    format('Return a table (Parquet or CSV) with the tag of each row that has at least {} far rows.', r.min_far),
+    format('You may add a boolean column, strict, that is true where a row has at least {}.', r.min_far_strict),
+    'You may also return the rows'' values, unchanged. Return each row once.',
+    '',
+    'The answer is checked row by row, so mine exactly: do not sample, scale or round.'
+] END;

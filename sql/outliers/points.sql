@@ -38,7 +38,7 @@ CREATE OR REPLACE MACRO _dbaudit_min_far(p, neighbours, rows) AS
     CASE WHEN neighbours IS NULL THEN _dbaudit_at_least(_dbaudit_fraction(p, 'p'), rows)
          WHEN dbaudit_require(p IS NULL AND neighbours % 1 = 0 AND neighbours BETWEEN 1 AND rows - 1,
                               'neighbours takes the place of p, and must be a whole number from 1 to ' || rows - 1)
-         THEN (rows - neighbours)::BIGINT END;
+         THEN _dbaudit_far_rows_needed(rows, neighbours)::BIGINT END;
 
 -- A list with `template` filled in for each column, as SQL text.
 CREATE OR REPLACE MACRO _dbaudit_each(cols, template) AS
@@ -63,17 +63,20 @@ CREATE OR REPLACE MACRO _dbaudit_count_points(points) AS TABLE
        AND dbaudit_require(count(g.id) = count(*), 'a row has no id')
        AND dbaudit_require(coalesce(max(g.copies), 1) = 1, 'the id ' || arg_max(g.id, g.copies) || ' is used twice');
 
--- One row, (rows, dropped, types, low, high, whole): the columns' types and ranges, and whether all values are integers.
-CREATE OR REPLACE MACRO _dbaudit_column_facts(source, cols, nulls := 'error') AS TABLE
-    WITH _facts AS (FROM query(
-        'SELECT count(*) AS total, '
-        || if(nulls = 'drop', 'count(*) FILTER (list_count(' || _dbaudit_each(cols, '_dbaudit_present(t.?)') || ') < ' || len(cols) || ')', '0')
-        || ' AS dropped, ' || _dbaudit_each(cols, 'typeof(any_value(t.?))') || ' AS types, '
-        || _dbaudit_each(cols, 'min(_dbaudit_present(t.?))') || ' AS low, '
-        || _dbaudit_each(cols, 'max(_dbaudit_present(t.?))') || ' AS high, list_bool_and('
-        || _dbaudit_each(cols, 'bool_and(TRY_CAST(t.? AS DOUBLE) = floor(TRY_CAST(t.? AS DOUBLE)))') || ') AS whole'
-        || _dbaudit_from(source) || ' t'))
-    SELECT total - dropped AS rows, * EXCLUDE (total) FROM _facts;
+-- (i, value): each value of the relation `points` with the number of its column.
+CREATE OR REPLACE MACRO _dbaudit_by_column(points) AS TABLE
+    SELECT generate_subscripts(t.vals, 1) AS i, _dbaudit_present(unnest(t.vals)) AS value FROM query_table(points) t;
+
+-- One row, (low, high, whole): each column's least and greatest value, and whether all values are integers.
+CREATE OR REPLACE MACRO _dbaudit_ranges(points) AS TABLE
+    SELECT list(low ORDER BY i ASC) AS low, list(high ORDER BY i ASC) AS high, bool_and(whole) AS whole
+    FROM (SELECT i, min(value) AS low, max(value) AS high, bool_and(value = floor(value)) AS whole
+          FROM _dbaudit_by_column(points) GROUP BY i);
+
+-- One row, (types): the type of each of the columns `cols` of the user's table. There is none if it has no rows.
+CREATE OR REPLACE MACRO _dbaudit_types(source, cols) AS TABLE
+    FROM query('SELECT ' || CASE WHEN len(cols) = 0 THEN '[]::VARCHAR[]' ELSE _dbaudit_each(cols::VARCHAR[], 'typeof(t.?)') END
+               || ' AS types' || _dbaudit_from(source) || ' t LIMIT 1');
 
 -- A select list that spreads `vals` over columns called `names`, cast to `types` if given.
 CREATE OR REPLACE MACRO _dbaudit_spread(names, types) AS

@@ -1,9 +1,5 @@
 -- Preparing values for distances: filling or dropping gaps, and scaling. `raw` is a relation from _dbaudit_values.
 
--- (i, value): each value with the number of its column.
-CREATE OR REPLACE MACRO _dbaudit_by_column(points) AS TABLE
-    SELECT generate_subscripts(t.vals, 1) AS i, _dbaudit_present(unnest(t.vals)) AS value FROM query_table(points) t;
-
 -- (i, fill, mean, deviation, quartiles) of each column once its gaps are dealt with. No rows if nothing is to be done.
 CREATE OR REPLACE MACRO _dbaudit_column_statistics(raw, scale, nulls) AS TABLE
     WITH _used AS NOT MATERIALIZED (
@@ -24,10 +20,10 @@ CREATE OR REPLACE MACRO _dbaudit_column_statistics(raw, scale, nulls) AS TABLE
 -- The order of a parallel sum moves its last bits. Twelve digits hide that, and stay far inside the rounding band.
 CREATE OR REPLACE MACRO _dbaudit_steady(x) AS printf('%.12g', x)::DOUBLE;
 
--- One row, the relation `scaling`: (columns, scale, nulls, fill, centre, spread). The last three are lists, or NULL
+-- One row, the relation `scaling`: (columns, method, gaps, fill, centre, spread). The last three are lists, or NULL
 -- if values stay as they are. A column with no interquartile range is scaled by its standard deviation.
 CREATE OR REPLACE MACRO _dbaudit_scaling_of(statistics, cols, scale, nulls) AS TABLE
-    SELECT cols AS columns, scale AS scale, nulls AS nulls, list(s.fill ORDER BY s.i ASC) AS fill,
+    SELECT cols AS columns, scale AS method, nulls AS gaps, list(s.fill ORDER BY s.i ASC) AS fill,
            list(_dbaudit_steady(CASE scale WHEN 'standard' THEN s.mean WHEN 'robust' THEN s.quartiles[2] ELSE 0 END) ORDER BY s.i ASC) AS centre,
            list(_dbaudit_steady(coalesce(nullif(s.quartiles[3] - s.quartiles[1], 0),
                                         nullif(if(scale = 'none', 0, s.deviation), 0), 1)) ORDER BY s.i ASC) AS spread
@@ -42,29 +38,25 @@ CREATE OR REPLACE MACRO _dbaudit_scaling(raw, cols, scale, nulls) AS TABLE
 
 CREATE OR REPLACE MACRO _dbaudit_scaled(vals, scaling) AS
     CASE WHEN scaling.spread IS NULL THEN vals
-         ELSE list_transform(vals, lambda v, i: (coalesce(v, scaling.fill[i]) - scaling.centre[i]) / scaling.spread[i]) END;
-
--- Whether every value is still an integer.
-CREATE OR REPLACE MACRO _dbaudit_stays_whole(whole, scaling) AS
-    whole AND scaling.scale = 'none' AND coalesce(list_bool_and(list_transform(scaling.fill, lambda f: f = floor(f))), true);
+         ELSE list_transform(vals, lambda v, i: _dbaudit_scaled_value(coalesce(v, scaling.fill[i]), scaling.centre[i], scaling.spread[i])) END;
 
 -- (row_number, id, vals, original, kept): the rows to mine, numbered from 1. `original` is NULL if `vals` are unchanged.
 CREATE OR REPLACE MACRO _dbaudit_points(raw, scaling) AS TABLE
     SELECT row_number() OVER () AS row_number, t.id, _dbaudit_scaled(t.vals, s) AS vals,
            CASE WHEN s.spread IS NOT NULL THEN t.vals END AS original, t.kept
     FROM query_table(raw) t, query_table(scaling) s
-    WHERE CASE WHEN list_count(t.vals) = len(t.vals) OR s.nulls = 'median' THEN true WHEN s.nulls = 'drop' THEN false
+    WHERE CASE WHEN list_count(t.vals) = len(t.vals) OR s.gaps = 'median' THEN true WHEN s.gaps = 'drop' THEN false
                ELSE error(format('dbaudit: column {} is NULL or NaN in the row with id {}; set nulls to drop or median',
                                  s.columns[list_position(t.vals, NULL)], coalesce(t.id::VARCHAR, 'NULL'))) END;
 
 -- (id) of the rows that are left out for a gap.
 CREATE OR REPLACE MACRO _dbaudit_dropped(raw, scaling) AS TABLE
-    SELECT t.id FROM query_table(raw) t, (SELECT 1 FROM query_table(scaling) s WHERE s.nulls = 'drop')
+    SELECT t.id FROM query_table(raw) t, (SELECT 1 FROM query_table(scaling) s WHERE s.gaps = 'drop')
     WHERE list_count(t.vals) < len(t.vals);
 
 -- The same for the user's table: the rows that `nulls := 'drop'` leaves out, and that no audit then covers.
 CREATE OR REPLACE MACRO dbaudit_not_audited(source, id_name, cols) AS TABLE
-    WITH _raw AS (FROM _dbaudit_values(source, id_name, cols)), _dropping AS (SELECT 'drop' AS nulls),
+    WITH _raw AS (FROM _dbaudit_values(source, id_name, cols)), _dropping AS (SELECT 'drop' AS gaps),
          _result AS (FROM _dbaudit_dropped('_raw', '_dropping'))
     FROM _dbaudit_gate('_result');
 

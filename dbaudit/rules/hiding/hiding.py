@@ -1,26 +1,42 @@
 """`rules hide`: delete items until the secrets are not minable, and prove it on the output."""
 
 import logging
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import pyarrow as pa
 
-from dbaudit import calls, thresholds
+from dbaudit import thresholds
+from dbaudit.calls.public import public
+from dbaudit.choices import BlankLines, DecimalMark, Engine, Format, Method
 from dbaudit.constants import RESULT_LIMIT
-from dbaudit.errors import InputError, require_choice
+from dbaudit.errors import InputError
 from dbaudit.io import columns, sources
 from dbaudit.io.selection import Names
+from dbaudit.io.sources import Connection, PathLike
 from dbaudit.io.targets import Target
-from dbaudit.itemsets import baskets, forms, reading, spellings
+from dbaudit.itemsets import baskets, reading, spellings
 from dbaudit.itemsets.definitions import Definition
-from dbaudit.report.summaries import rule_name
+from dbaudit.itemsets.forms import BasketChoices, Items
+from dbaudit.report.summary import Summary
+from dbaudit.report.wording import rule_name
 from dbaudit.rules import mining
 from dbaudit.rules.hiding import effects, parsing, problems, publishing, rounds, secrets, watching, wildcards
 from dbaudit.rules.hiding.secrets import Pattern, Secret
 from dbaudit.runtime import engines
+
+
+class HidingReport(Summary):
+    """What was hidden and what that cost. docs/hiding.md explains each figure."""
+
+    method: str
+    margin: float
+    hidden_under: dict[str, Any]
+    secrets: list[dict[str, Any]]
+    deletions: int
+    baskets_touched: int
+    columns: list[str]  # that are published
 
 
 @dataclass(frozen=True)
@@ -28,14 +44,14 @@ class Hidden:
     """`table` is safe to publish. `report` and `deletions` reveal the secrets."""
 
     table: pa.Table
-    report: dict[str, Any]
+    report: HidingReport
     deletions: pa.Table
 
     def __repr__(self) -> str:
         return f"<Hidden: {self.table.num_rows:,} rows, {self.deletions.num_rows:,} deletions>"
 
 
-@calls.public
+@public("rules hide", keep="More columns to publish.", output="The file or database to write the baskets to.")
 def hide(
     source: sources.Source,
     sensitive: sources.Source,
@@ -45,7 +61,7 @@ def hide(
     min_count: int | None = None,
     protect: sources.Source = None,
     also_where: Names | None = None,
-    method: str = "anneal",
+    method: Method = "anneal",
     margin: thresholds.Share = 0.05,
     seed: int = 0,
     steps: int | None = None,
@@ -53,10 +69,27 @@ def hide(
     limit: int = RESULT_LIMIT,
     keep: Names | None = None,
     as_lists: bool = False,
-    output: str | os.PathLike[str] | None = None,
+    output: PathLike | None = None,
     output_table: str = "result",
     force: bool = False,
-    **options: Unpack[forms.Reading],
+    basket: Names | None = None,
+    item: str | None = None,
+    label: str | None = None,
+    ignore_items: Items | None = None,
+    exclude: Names | None = None,
+    item_separator: str | None = None,
+    format: Format | None = None,
+    blank_lines: BlankLines | None = None,
+    con: Connection | None = None,
+    table: str | None = None,
+    query: str | None = None,
+    where: str | None = None,
+    decimal: DecimalMark | None = None,
+    no_header: bool | None = None,
+    threads: int | None = None,
+    engine: Engine | None = None,
+    master: str | None = None,
+    config: PathLike | None = None,
 ) -> Hidden:
     """A copy of the baskets in which no secret is minable at the thresholds times (1 - `margin`).
 
@@ -64,17 +97,17 @@ def hide(
     whole promise: a recipient who mines lower may still see a weakened rule. With `max_length`, wildcards stand only
     for rules of up to so many items.
     """
+    choices = BasketChoices.of(locals())
     engines.require_embedded(source, "hide")
     goal, confidence = (
         Definition(min_support, min_count, "all", max_length, limit),
         mining.confidence_of(min_confidence),
     )
     left = 1 - thresholds.fraction(margin, "--margin", allow_zero=True)
-    require_choice("--method", method, ("anneal", "wsda"))
     search = problems.Search(method, seed, None if steps is None else thresholds.positive(steps, "--steps"))
-    con, kept, conditions = options.get("con"), columns.listed(keep), columns.listed(also_where)
+    kept, conditions = columns.listed(keep), columns.listed(also_where)
     target = None if output is None else Target(Path(output), output_table, force)
-    form, data = publishing.narrowed(reading.read(source, options, kept, conditions), kept, as_lists, target)
+    form, data = publishing.narrowed(reading.read(source, choices, con, kept, conditions), kept, as_lists, target)
     spellings.mention_lookalikes(data.names)
     if target:
         inputs = [sources.path_of(each, con) for each in (source, sensitive, protect) if "=>" not in str(each)]
@@ -96,10 +129,10 @@ def hide(
     outcome = rounds.hide(task, form, views, search)
 
     report: dict[str, Any] = {"method": method, "margin": float(1 - left)} | effects.report(task, views, outcome.views)
-    table = publishing.as_table(outcome.form)
+    published = publishing.as_table(outcome.form)
     ids = outcome.deletions.column_names[:-1]
     touched = outcome.deletions.group_by(ids).aggregate([]).num_rows
-    report |= {"deletions": len(outcome.deletions), "baskets_touched": touched, "columns": table.column_names}
+    report |= {"deletions": len(outcome.deletions), "baskets_touched": touched, "columns": published.column_names}
     for secret in report["secrets"]:
         if secret["never_together"]:
             logging.getLogger("dbaudit").warning(
@@ -108,7 +141,7 @@ def hide(
             )
     if target:
         publishing.write(outcome.form, target)
-    return Hidden(table, report, outcome.deletions)
+    return Hidden(published, HidingReport(report), outcome.deletions)
 
 
 def _require_real_baskets(data: baskets.Baskets, patterns: list[Pattern]) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dbaudit.choices import Method
 from dbaudit.database.udfs import Function, one_row
 from dbaudit.errors import InputError
 from dbaudit.io import lists
@@ -12,7 +13,7 @@ from dbaudit.rules.hiding.hiding import hide
 
 def _deletions(
     rows: pa.Array, secrets: pa.Array, protected: pa.Array, long: bool, views: int, support: str | None,
-    count: int | None, confidence: str, method: str, margin: str, seed: int, steps: int | None,
+    count: int | None, confidence: str, method: Method, margin: str, seed: int, steps: int | None,
     max_length: int | None, limit: int,
 ) -> pa.Array:  # fmt: skip
     source = pa.Table.from_struct_array(rows)

@@ -1,0 +1,1 @@
+"""The edge between a caller and dbaudit: keywords, recipes, and errors in the caller's own words."""

@@ -1,0 +1,101 @@
+"""What each keyword of the public functions means. Their docstrings take it from here."""
+
+MEANINGS = {
+    # Sources
+    "source": "A path, a frame, an array, a list, a DuckDB relation, or a table's name in `con`.",
+    "con": "A DuckDB or sqlite3 connection, which is only borrowed. It holds the ledger unless `db` is given.",
+    "table": "The source's table in a database file, or its sheet in a workbook.",
+    "query": "A SELECT whose rows are the source. It runs in the database, or over the one table `source`.",
+    "where": "A condition in DuckDB's SQL. Only the rows that meet it count.",
+    "decimal": "A text file's decimal mark, where that is in doubt.",
+    "no_header": "True if a text file's first row is data, and False if it is names. By default its look decides.",
+    # Points
+    "id": "The column or columns that identify a row. By default it is the column id.",
+    "row_numbers": "Identify rows by their number from 1, in a column called row.",
+    "columns": "The columns to mine. By default they are all but the id and those in `exclude` and `keep`.",
+    "exclude": "Columns that are not mined, or that hold no items.",
+    "features": "More values to mine, as a dict from a name to an expression in DuckDB's SQL.",
+    "keep": "More columns for the result. They never go to a provider.",
+    "scale": "How the columns are put on one scale.",
+    "nulls": "What happens to a missing value: an error, its row is dropped, or the column's median stands in.",
+    # Outliers
+    "d": "Rows farther apart than this are far.",
+    "p": "An outlier has at least this share of all rows far from it.",
+    "neighbours": "In place of `p`: an outlier has fewer than this many other rows within `d`.",
+    "explain": "Add each outlier's number of neighbours, its rank and its most deviant column.",
+    "target": "About how many outliers you want.",
+    "all_columns": "Send every column but the id and those kept, in place of naming `columns`.",
+    "confidence": "The chance that the decoys alone catch a careless answer.",
+    "tolerance": "The share of mislabelled rows that the decoys are sized for.",
+    # Baskets
+    "basket": "The column or columns that identify a basket. By default it is the column basket.",
+    "item": "The column of items, or of lists of items. By default it is item or items.",
+    "label": "A column with a name for each item, which the result then shows too.",
+    "ignore_items": "Items to leave out, such as postage.",
+    "item_separator": 'What stands between several items in one cell, or "none" if a cell is always one item.',
+    "format": "The layout of the baskets, where the source leaves it in doubt.",
+    "blank_lines": "Whether a blank line in a file of baskets counts as an empty one.",
+    # Itemsets and rules
+    "min_support": "The least share of baskets that an itemset must be in.",
+    "min_count": "In place of `min_support`: the least number of baskets.",
+    "min_confidence": "The least confidence of a rule. Given to `verify`, it turns the itemsets into rules.",
+    "kind": "Which of the frequent itemsets to give.",
+    "max_length": "The most items in an itemset or a rule.",
+    "limit": "Refuse to build more itemsets or rules than this.",
+    "single_consequent": "Only rules with one item on the right.",
+    "itemsets": "All the frequent itemsets, with their counts or supports, as any source.",
+    # Masking
+    "scheme": "How the items are masked.",
+    "k": "For the padded scheme: how many tokens share each support.",
+    "shared": "For one-to-n: how many tokens the items share.",
+    "fakes": "For one-to-n: how many tokens stand for no item.",
+    "extra": "For one-to-n: the mean number of random tokens drawn for a basket.",
+    "max_growth": "Refuse if masking multiplies the provider's answer by more than this.",
+    "known": "The share of frequent items and pairs that the provider knows.",
+    "noise": "How far off, relatively, the supports that it knows may be.",
+    "seed": "The same seed gives the same run.",
+    # Hiding
+    "sensitive": 'The secrets: lines such as "a, b => c" or "* => c", a file of those, or a table of rules.',
+    "protect": "Rules that must stay minable, written as the secrets are.",
+    "also_where": "Conditions on the rows. The secrets are hidden in the rows that meet each one too.",
+    "method": "How the deletions are chosen.",
+    "margin": "Hide the secrets under both thresholds lowered by this share.",
+    "steps": "The budget of the anneal search.",
+    "as_lists": "Publish a list for each basket, which may be empty.",
+    "output_table": "The table to write, if the output is a database.",
+    # Audits
+    "answer": "The answer to audit, as any source.",
+    "answer_table": "The answer's table, in a database file.",
+    "answer_label": "The answer's column that marks the outliers, if it labels every row.",
+    "level": "How much to prove of an answer of outliers.",
+    "risk": "At level sampled, the greatest chance of accepting a wrong answer.",
+    "support_as": "What the answer's supports are, where that is in doubt.",
+    "item_ids": "A table (id, item), if the answer has ids in place of items.",
+    "repair": "If the answer is wrong, put the right result into the report of the error.",
+    "record": "Keep the verdict in the ledger.",
+    # Jobs
+    "job": "The job's name in the ledger.",
+    "name": "The job's name in the ledger.",
+    "db": "The ledger's file. By default the ledger is in `con`, or else in audits.duckdb.",
+    "output": "The folder to create for the provider.",
+    "folder": "The job folder that the owner sent.",
+    "dry_run": "Show what would leave, and record nothing.",
+    "data_format": "The format of the provider's data.",
+    "if_exists": "Whether a job of this name, with the same data and options, is an error or is used again.",
+    "snapshot": "Keep what was sent. Without it, verifying reads the source again.",
+    "snapshot_dir": "Keep the snapshot in this folder as Parquet, and not in the ledger.",
+    "pending": "Only the jobs that have no proved answer.",
+    "older_than": 'An age, such as "12h", "30d" or "4w".',
+    "force": "Replace an output that exists.",
+    "database": "A DuckDB or SQLite file, new or not, or a connection.",
+    # Running
+    "threads": "The most threads to use. By default it is a DuckDB connection's own setting, or else every core.",
+    "engine": "Where to count. By default it is Spark for a Spark DataFrame, or for a job that was made there.",
+    "master": "The address of the Spark master.",
+    "config": "A TOML recipe, which gives the arguments that the call leaves out.",
+}
+
+MOVED_SOURCE = "Where the job's Parquet snapshot or, with none, its source is now."
+
+# Options of the command line that a recipe may hold, and that mean nothing to a Python function.
+COMMAND_LINE_ONLY = ("json", "report", "provider_report", "append", "deletions", "from_itemsets", "sql", "version")

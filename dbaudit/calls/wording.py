@@ -1,0 +1,53 @@
+"""Messages name options as the command line spells them. A Python caller gets them as keywords."""
+
+import csv
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from dbaudit.calls.keywords import MEANINGS
+
+_on_command_line: ContextVar[bool] = ContextVar("on the command line", default=False)
+
+_OTHERWISE = {
+    "--header": "no_header=False",
+    "--no-snapshot": "snapshot=False",
+    "--feature": "features",
+    "--append": "job",
+    "--from-itemsets": "them to rules.from_itemsets",
+}
+_SWITCHES = ("no_header", "row_numbers", "all_columns", "as_lists", "dry_run", "force", "single_consequent", "explain")
+_VALUE = (
+    r"column\d+|one-hot|categories|wide|baskets|fimi|count|skip|drop|median|standard|robust|none|reuse|closed|anneal"
+    r"|'[^']*'|(?<=--exclude )\S+$|(?<=--item-separator ),(?=,)"
+)
+_OPTION = re.compile(rf"(?<![\w'\"/-])(--[a-z][a-z-]*)(?: ({_VALUE})(?![\w-]))?( (?=--))?")
+
+
+@contextmanager
+def on_command_line() -> Iterator[None]:
+    token = _on_command_line.set(True)
+    try:
+        yield
+    finally:
+        _on_command_line.reset(token)
+
+
+def for_caller(message: str) -> str:
+    return message if _on_command_line.get() else _OPTION.sub(_as_keyword, message)
+
+
+def _as_keyword(found: re.Match[str]) -> str:
+    option, value, keyword = found[1], found[2], found[1][2:].replace("-", "_")
+    if option not in _OTHERWISE and keyword not in MEANINGS:
+        return found[0]
+    spelt = _OTHERWISE.get(option, keyword + "=True" * (keyword in _SWITCHES))
+    if value and "=" in spelt:
+        spelt += f" {value}"
+    elif value:
+        text = shlex.split(value)[0]
+        spelt += "=" + json.dumps(next(csv.reader([text])) if keyword == "exclude" else text, ensure_ascii=False)
+    return spelt + ", " * bool(found[3])

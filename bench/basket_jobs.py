@@ -3,13 +3,14 @@
 from functools import cache
 
 from bench.harness import data_folder
+from dbaudit.itemsets.forms import BasketChoices
 from dbaudit.itemsets import reading
 
 
 @cache
 def baskets(name):
     """A public file as an Arrow table with one list column."""
-    return reading.read(data_folder() / name, {"format": "baskets" if name.endswith(".csv") else None}).table
+    return reading.read(data_folder() / name, BasketChoices(format="baskets" if name.endswith(".csv") else None)).table
 
 
 def short(name):

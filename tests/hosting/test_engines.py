@@ -14,6 +14,7 @@ import pytest
 from samples import SALES, as_dict, cloud, leftovers, report_of, table_of, totals
 
 import dbaudit
+from dbaudit.itemsets.forms import BasketChoices
 from dbaudit.io import connections, databases, sources
 from dbaudit.itemsets import reading
 
@@ -84,7 +85,7 @@ def test_a_callers_transaction_is_respected(con):
 
 
 def test_one_file_as_source_ledger_answer_and_output(cli, path):
-    dbaudit.save(reading.read(SALES, {}).table, path, "sales")
+    dbaudit.save(reading.read(SALES, BasketChoices()).table, path, "sales")
     source = (path, "--table", "sales", "--min-count", 12)
     assert cli("itemsets", "outsource", *source, "--job", "j", "-o", "j", "--db", path).returncode == 0
     assert cli("answer", "j", "-o", path, "--output-table", "answer").returncode == 0
@@ -95,7 +96,7 @@ def test_one_file_as_source_ledger_answer_and_output(cli, path):
     Path("secrets.txt").write_text("bread => butter")
     hide = ("rules", "hide", *source, "--sensitive", "secrets.txt", "--min-confidence", 0.5, "--method", "wsda")
     assert cli(*hide, "-o", path, "--output-table", "public").returncode == 0
-    assert len(sources.read(path, "public")) < len(sources.read(path, "sales")) == len(reading.read(SALES, {}).table)
+    assert len(sources.read(path, "public")) < len(sources.read(path, "sales")) == len(reading.read(SALES, BasketChoices()).table)
 
 
 def test_a_read_only_ledger_still_verifies(path):
@@ -108,7 +109,7 @@ def test_a_read_only_ledger_still_verifies(path):
 
 def test_register_from_many_threads():
     con = duckdb.connect()
-    dbaudit.save(reading.read(SALES, {}).table, con, "sales")
+    dbaudit.save(reading.read(SALES, BasketChoices()).table, con, "sales")
 
     def work(_):
         cursor = con.cursor()
@@ -146,7 +147,7 @@ def test_sqlite_functions(lite, caplog):
 
     table = table_of(cloud(500, 2))
     dbaudit.save(table, lite, "points")
-    dbaudit.save(reading.read(SALES, {}).table, lite, "sales")
+    dbaudit.save(reading.read(SALES, BasketChoices()).table, lite, "sales")
     expected = dbaudit.outliers.mine(table, p=0.8, d=20)
     assert json.loads(one("SELECT dbaudit_outliers(id, 0.8, 20, x0, x1) FROM points")) == expected["id"].to_pylist()
     assert one("SELECT dbaudit_distance(json_array(0, 1), json_array(1, 2))") == math.sqrt(2)

@@ -12,6 +12,7 @@ from mlxtend.preprocessing import TransactionEncoder
 from samples import SALES, basket_cases, baskets_of, public, report_of, totals
 
 import dbaudit
+from dbaudit.itemsets.forms import BasketChoices
 from dbaudit.database import queries
 from dbaudit.io import outputs
 from dbaudit.itemsets import reading
@@ -71,7 +72,7 @@ def test_a_repeat_cannot_stand_in_for_a_missing_itemset(check):
 
 
 def test_likely_causes(check):
-    sales = reading.read(SALES, {}).table
+    sales = reading.read(SALES, BasketChoices()).table
     for options, cause in [
         ({"max_length": 2}, "length cap of 2"),
         ({"min_count": 5}, "rounded up"),
@@ -87,7 +88,7 @@ def test_likely_causes(check):
 
 
 def test_rules(check):
-    sales, options = reading.read(SALES, {}).table, {"min_count": 6, "min_confidence": 0.3}
+    sales, options = reading.read(SALES, BasketChoices()).table, {"min_count": 6, "min_confidence": 0.3}
     right = dbaudit.rules.mine(sales, **options)
 
     def found(answer):
@@ -112,7 +113,7 @@ def test_rules(check):
 @pytest.mark.parametrize("written", ["{:.3f}", "{:.4g}", "{:.17g}"])
 @pytest.mark.parametrize("scale", [1, 100])
 def test_rounded_supports_pass_and_still_catch_a_miscount(check, written, scale):
-    sales = reading.read(SALES, {}).table
+    sales = reading.read(SALES, BasketChoices()).table
     right = dbaudit.itemsets.mine(sales, min_count=9)
     for error, expected in ((0, {}), (1, {"wrong_count": 1})):
         counts = right["count"].to_numpy() + error * (np.arange(len(right)) == 5)

@@ -16,6 +16,7 @@ from samples import SALES, as_dict, basket_cases, baskets_of, leftovers, opened,
 from scipy.stats import spearmanr
 
 import dbaudit
+from dbaudit.itemsets.forms import BasketChoices
 from dbaudit.database import queries
 from dbaudit.itemsets import reading
 
@@ -61,7 +62,7 @@ def test_any_one_change_is_rejected(scheme):
 
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_the_round_trip_in_sql(sql, scheme):
-    sql.from_arrow(reading.read(SALES, {}).table.rename_columns(["count", "items", "k"])).create("sales")
+    sql.from_arrow(reading.read(SALES, BasketChoices()).table.rename_columns(["count", "items", "k"])).create("sales")
     source = ("job", "sales", "count", "items")
     sql.execute(
         "INSERT INTO dbaudit_jobs " + queries.call("dbaudit_plan_itemsets", *source, min_support=0.05, scheme=scheme)

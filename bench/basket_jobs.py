@@ -3,8 +3,8 @@
 from functools import cache
 
 from bench.harness import data_folder
-from dbaudit.itemsets.forms import BasketChoices
 from dbaudit.itemsets import reading
+from dbaudit.itemsets.forms import BasketChoices
 
 
 @cache

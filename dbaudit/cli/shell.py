@@ -18,7 +18,7 @@ _HISTORY = Path("~/.dbaudit_history")
 _WELCOME = "End a statement with a semicolon, and leave with Ctrl-D. FROM dbaudit_catalogue(); lists the macros."
 
 
-def _run(con: duckdb.DuckDBPyConnection, script: str) -> None:
+def run_script(con: duckdb.DuckDBPyConnection, script: str) -> None:
     with failures.translated(), connections.interruptible(con):
         for statement in con.extract_statements(script):
             if statement.type == duckdb.StatementType.INSERT:
@@ -69,7 +69,7 @@ def _converse(con: duckdb.DuckDBPyConnection) -> None:
     while True:
         try:
             completer = WordCompleter(_words(con), ignore_case=True)
-            _run(
+            run_script(
                 con, session.prompt("dbaudit> ", multiline=unfinished, completer=completer, complete_while_typing=False)
             )
         except dbaudit.Error as error:
@@ -93,7 +93,7 @@ def start(database: Path | None, command: str | None) -> None:
             _converse(con)
             return
         try:
-            _run(con, sys.stdin.read() if command is None else command)
+            run_script(con, sys.stdin.read() if command is None else command)
         except dbaudit.InputError as error:
             if not str(error).startswith("the answer is rejected"):
                 raise

@@ -27,17 +27,17 @@ _locks: WeakValueDictionary[Hashable, AbstractContextManager[object]] = WeakValu
 _naming = threading.Lock()
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def count() -> int:
-    return min(_most.get() or _cores(), _cores())
+    return min(_most.get() or cores(), cores())
 
 
 def unlimited() -> bool:
     """Whether a library may use its own pool, which has a thread for every core."""
-    return count() == _cores()
+    return count() == cores()
 
 
 @contextmanager
@@ -52,7 +52,7 @@ def limit(most: int | None) -> Iterator[None]:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_cores(), thread_name_prefix="dbaudit")
+    return ThreadPoolExecutor(cores(), thread_name_prefix="dbaudit")
 
 
 def lock(name: Hashable) -> AbstractContextManager[object]:

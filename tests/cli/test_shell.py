@@ -11,10 +11,10 @@ from dbaudit.cli.shell import is_complete
 TABLES = f"CREATE TABLE readings AS FROM '{READINGS}'; CREATE TABLE sales AS FROM '{SALES}';"
 
 
-def test_every_example_in_the_catalogue_runs(sql):
+def test_every_example_in_the_catalogue_runs(sql, request):
     sql.execute(TABLES)
     rows = sql.sql("SELECT name, signature, stock_shell, example FROM dbaudit_catalogue()").fetchall()
-    registered = all(signature for _, signature, _, _ in rows)
+    registered = request.node.callspec.params["sql"] == "kernels"
     for name, signature, stock_shell, example in rows:
         assert (signature is not None) == (stock_shell or registered)
         if signature:

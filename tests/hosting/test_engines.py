@@ -14,9 +14,9 @@ import pytest
 from samples import SALES, as_dict, cloud, leftovers, report_of, table_of, totals
 
 import dbaudit
-from dbaudit.itemsets.forms import BasketChoices
 from dbaudit.io import connections, databases, sources
 from dbaudit.itemsets import reading
+from dbaudit.itemsets.forms import BasketChoices
 
 AWKWARD = ['it\'s "a"; DROP TABLE x. é', "select", "<script>[red]x[/red]", "=1+1"]
 
@@ -96,7 +96,11 @@ def test_one_file_as_source_ledger_answer_and_output(cli, path):
     Path("secrets.txt").write_text("bread => butter")
     hide = ("rules", "hide", *source, "--sensitive", "secrets.txt", "--min-confidence", 0.5, "--method", "wsda")
     assert cli(*hide, "-o", path, "--output-table", "public").returncode == 0
-    assert len(sources.read(path, "public")) < len(sources.read(path, "sales")) == len(reading.read(SALES, BasketChoices()).table)
+    assert (
+        len(sources.read(path, "public"))
+        < len(sources.read(path, "sales"))
+        == len(reading.read(SALES, BasketChoices()).table)
+    )
 
 
 def test_a_read_only_ledger_still_verifies(path):

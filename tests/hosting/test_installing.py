@@ -57,7 +57,7 @@ def test_a_borrowed_connection_gains_only_the_ledger():
 @pytest.mark.parametrize("way", ["option", "connection", "SQL"])
 def test_a_limit_on_threads_reaches_the_kernels(monkeypatch, way):
     con, walk, seen = duckdb.connect(config={} if way == "option" else {"threads": 1}), search.walk, set()
-    monkeypatch.setattr(threads, "_cores", lambda: 4)
+    monkeypatch.setattr(threads, "cores", lambda: 4)
     monkeypatch.setattr(search, "walk", lambda *args: seen.add((threading.get_ident(), threads.count())) or walk(*args))
     con.from_arrow(table_of(cloud(20_000))).create("t")
     if way == "SQL":

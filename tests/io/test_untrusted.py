@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -21,7 +22,7 @@ from hypothesis import strategies as st
 from samples import READINGS, SALES, as_dict, report_of
 
 import dbaudit
-from dbaudit.io import delimited, lists, sources, untrusted
+from dbaudit.io import delimited, lists, sources
 from dbaudit.rules.hiding import parsing
 
 POINTS = {"p": 0.9, "d": 5, "columns": ["x", "y"]}
@@ -143,7 +144,8 @@ def test_a_reader_that_dies_midway_accuses_nobody(jobs, monkeypatch, last):
         "    sys.stdout.flush(); os._exit(1)\n"
         "pa.ipc.RecordBatchStreamWriter.write_table = half\n"
     )
-    monkeypatch.setattr(untrusted, "_CHILD", dying + untrusted._CHILD)
+    Path("sitecustomize.py").write_text(dying)
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
     with pytest.raises(dbaudit.InputError, match="damaged"):
         dbaudit.verify("rows", "answer.parquet", con=jobs[1])
 
@@ -183,13 +185,19 @@ def damaged(draw, text):
 def test_a_damaged_answer_is_accepted_only_if_it_says_the_same(jobs, job, data):
     right = (jobs[0] / f"{job}.csv").read_bytes()
     Path("answer.csv").write_bytes(text := data.draw(damaged(right)))
-    with suppress(dbaudit.InputError, dbaudit.AnswerRejected):
+    try:
         dbaudit.verify(job, "answer.csv", con=jobs[1], record=False)
-        claims = [line.split(b'"')[1].strip(b"[]").split(b", ") for line in right.splitlines()[1:]]
-        assert all(
-            word in text.replace(b"-", b"") for claim in claims for word in [w.replace(b"-", b"") for w in claim]
-        )
-        assert text.count(b"\n") >= len(claims)
+    except (dbaudit.InputError, dbaudit.AnswerRejected):
+        assert text != right
+    else:
+        assert claims_in(text, job) == claims_in(right, job)
+
+
+def claims_in(text, job):
+    """The tags, or each line's tokens, that a text names; read without dbaudit."""
+    if job == "rows":
+        return sorted(re.findall(rb"[0-9a-f]{32}", text.replace(b"-", b"")))
+    return sorted(filter(None, (sorted(re.findall(rb"\d{7}", line)) for line in text.splitlines())))
 
 
 VALUES = st.recursive(
@@ -264,7 +272,7 @@ def test_the_text_parsers_raise_only_input_errors(text):
     Path("a.txt").write_text(text)
     for parse in (
         lambda: delimited.parse(text, ["tag"]),
-        lambda: lists.split_fields(text),
+        lambda: lists.split_fields(text, ","),
         lambda: lists.parse_cells(pa.chunked_array([[text]]), {"a"}),
         lambda: parsing.read([text], pa.array(["a", "1"]), None, "--sensitive"),
         lambda: peer_formats.read(Path("a.txt"), None, None, False, set, int),

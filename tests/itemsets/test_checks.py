@@ -12,10 +12,10 @@ from mlxtend.preprocessing import TransactionEncoder
 from samples import SALES, basket_cases, baskets_of, public, report_of, totals
 
 import dbaudit
-from dbaudit.itemsets.forms import BasketChoices
 from dbaudit.database import queries
 from dbaudit.io import outputs
 from dbaudit.itemsets import reading
+from dbaudit.itemsets.forms import BasketChoices
 
 
 def answer_of(counts):

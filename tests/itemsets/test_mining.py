@@ -35,8 +35,7 @@ def test_nested_sparse_tables_and_running_out_of_room(monkeypatch, kind):
     baskets = [[*rng.choice(3, 2), *rng.integers(3, 150, 3), *[999] * (i % 9 > 0)] for i in range(6000)]
     baskets += [[0, 1, 2]] * 9000 + [[0], [1], [2]] * 3000
     baskets = [[int(item) for item in basket] for basket in baskets]
-    roomy = miner._work
-    monkeypatch.setattr(miner, "_work", lambda items, room: roomy(items, 64 if room == 1 << 20 else room + 8))
+    monkeypatch.setattr(miner, "FIRST_ROOM", 64)
     assert as_dict(dbaudit.itemsets.mine(baskets_of(baskets), min_count=2, kind=kind)) == oracles.itemsets(
         baskets, 2, kind
     )
@@ -172,10 +171,9 @@ def test_every_form_of_baskets(name, content, options):
 
 def test_a_file_of_lines_is_never_misread():
     Path("a.csv").write_text("milk,bread\n\nmilk\ntea,milk,jam\n")
-    with pytest.raises(dbaudit.InputError, match="--format baskets"):
-        dbaudit.itemsets.mine("a.csv", min_count=1)
-    with pytest.raises(dbaudit.InputError, match="--blank-lines"):
-        dbaudit.itemsets.mine("a.csv", min_count=1, format="baskets")
+    for layout in (None, "baskets"):
+        with pytest.raises(dbaudit.InputError, match="blank_lines"):
+            dbaudit.itemsets.mine("a.csv", min_count=1, format=layout)
     counted = dbaudit.itemsets.mine("a.csv", min_count=3, format="baskets", blank_lines="count")
     assert counted["support"].to_pylist() == [0.75]
 

@@ -16,9 +16,9 @@ from samples import SALES, as_dict, basket_cases, baskets_of, leftovers, opened,
 from scipy.stats import spearmanr
 
 import dbaudit
-from dbaudit.itemsets.forms import BasketChoices
 from dbaudit.database import queries
 from dbaudit.itemsets import reading
+from dbaudit.itemsets.forms import BasketChoices
 
 SCHEMES = ["padded", "one-to-n", "one-to-one"]
 
@@ -177,7 +177,7 @@ def test_exposure_tells_the_schemes_apart(cli):
     assert found["one-to-n"][2] >= 0.9
     assert found["padded"][0] <= 0.5
     assert dbaudit.itemsets.exposure("padded", known=0.5)["attacked_items"] < 25
-    assert "encrypt" not in cli("itemsets", "exposure", "padded").stdout
+    assert "does not protect against" in " ".join(cli("itemsets", "exposure", "padded").stdout.split())
 
 
 def mlxtend_provider(folder):

@@ -20,9 +20,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the faults are 
 # later step: before anything is written, linked or inserted, and on both sides of a rename.
 DRIVER = """
 import itertools, os, resource, shutil, signal, sys
-import dbaudit.exchange, dbaudit.jobs, dbaudit.cli.presenting
+import dbaudit.jobs.exchange, dbaudit.cli.presenting
 from dbaudit.cli.main import run
-from dbaudit.ledger import engines, folders
+from dbaudit.ledger import backends, job_folder
 
 def strike():
     if next(steps) == turn:
@@ -43,8 +43,8 @@ def watch(owner, name):
 
 fault = sys.argv.pop(1)
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
-for step in [(os, "replace"), (os, "link"), (folders, "write"), (engines.DuckDB, "insert"), (engines.SQLite, "insert"),
-             (dbaudit.io.outputs, "write")]:
+for step in [(os, "replace"), (os, "link"), (job_folder, "write"), (backends.DuckDB, "insert"),
+             (backends.SQLite, "insert"), (dbaudit.io.outputs, "write")]:
     watch(*step)
 for turn in itertools.count():
     shutil.copytree("start", f"{turn}")
@@ -145,7 +145,7 @@ def test_the_log_that_a_kill_leaves_is_as_private_as_the_ledger(way):
     plan = f"INSERT INTO dbaudit_jobs FROM dbaudit_plan_itemsets('j', '{SALES}', 'basket', 'item', min_count := 40)"
     work = {
         "function": f"dbaudit.itemsets.outsource({str(SALES)!r}, min_count=40, job='j', con=con)",
-        "shell": f"from dbaudit.cli import shell; shell._run(con, {plan!r})",
+        "shell": f"from dbaudit.cli import shell; shell.run_script(con, {plan!r})",
     }
     code = f"import dbaudit, duckdb, os; os.umask(0); con = duckdb.connect('audits.duckdb'); {work[way]}; os._exit(9)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 9

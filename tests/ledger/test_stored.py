@@ -3,7 +3,11 @@
 It has a DuckDB and a SQLite ledger with these jobs, their folders, and the answers that were accepted at the time.
 """
 
+import sqlite3
+import subprocess
+import sys
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import duckdb
@@ -11,6 +15,7 @@ import pytest
 from samples import READINGS, ROOT, SALES
 
 import dbaudit
+from dbaudit.io import sources
 
 POINTS = {"p": 0.9, "d": 5, "columns": ["x", "y"], "keep": "site"}
 JOBS = {
@@ -30,7 +35,10 @@ def unpacked(in_empty_folder):
 
 @pytest.mark.parametrize("engine", ["duckdb", "sqlite"])
 @pytest.mark.parametrize("job", JOBS)
-def test_a_stored_job_is_answered_verified_and_exported(engine, job):
+@pytest.mark.parametrize("migrated", [False, True])
+def test_a_stored_job_is_answered_verified_and_exported(engine, job, migrated):
+    if migrated:
+        dbaudit.install(f"audits.{engine}")
     subject, source, options = JOBS[job]
     ledger = {"db": f"audits.{engine}", "source": "snapshots" if job == "parquet-snapshot" else source}
     assert [past["verdict"] for past in dbaudit.jobs.show(job, db=ledger["db"])["verdicts"]] == ["accepted"]
@@ -47,3 +55,88 @@ def test_a_stored_ledger_takes_the_current_macros_and_new_jobs():
     with duckdb.connect("audits.duckdb") as con:
         con.execute("CREATE TABLE answer AS FROM 'duckdb/plain.csv'")
         assert con.sql("FROM dbaudit_verify_outliers('plain', 'answer')").fetchall() == []
+
+
+def formats(ledger):
+    return sources.read(ledger, "dbaudit_ledger")["format"].to_pylist()
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "sqlite"])
+def test_reading_and_verifying_leave_the_format_as_it_is(engine):
+    assert dbaudit.verify("plain", f"{engine}/plain.csv", db=f"audits.{engine}").accepted
+    assert formats(f"audits.{engine}") == [1]
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "sqlite"])
+def test_a_read_only_ledger_verifies(engine):
+    before = Path(f"audits.{engine}").read_bytes()
+    opened = (
+        duckdb.connect("audits.duckdb", read_only=True)
+        if engine == "duckdb"
+        else sqlite3.connect("file:audits.sqlite?mode=ro", uri=True)
+    )
+    with closing(opened) as con:
+        for _ in range(2):
+            assert all(dbaudit.verify(job, f"{engine}/{job}.csv", con=con).accepted for job in ("plain", "padded"))
+            dbaudit.register(con)
+        if engine == "duckdb":
+            con.execute(
+                "CREATE TEMP TABLE answer AS FROM 'duckdb/plain.csv'; CREATE TEMP VIEW short AS FROM answer LIMIT 0"
+            )
+            assert con.sql("FROM dbaudit_verify_outliers('plain', 'answer')").fetchall() == []
+            assert ("missing_outlier",) in con.sql(
+                "SELECT code FROM dbaudit_verify_outliers('plain', 'short')"
+            ).fetchall()
+    assert Path(f"audits.{engine}").read_bytes() == before
+
+
+def test_migrating_leaves_only_the_public_macros_under_their_prefix():
+    dbaudit.outliers.outsource(READINGS, job="new", **POINTS)
+    with duckdb.connect("audits.duckdb") as con:
+        stored = con.sql("SELECT function_name FROM duckdb_functions() WHERE function_name ^@ 'dbaudit'").fetchall()
+        assert set(stored) == set(con.sql("SELECT name FROM dbaudit_catalogue() WHERE stock_shell").fetchall())
+        assert con.sql("SELECT dbaudit_version()").fetchone() == (dbaudit.__version__,)
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "sqlite"])
+def test_a_job_that_was_made_before_is_used_again_with_its_folder(engine):
+    again = {"job": "plain", "output": f"{engine}/plain", "db": f"audits.{engine}", "if_exists": "reuse"}
+    tolerance = dbaudit.jobs.show("plain", db=again["db"]).tolerance
+    assert dbaudit.outliers.outsource(READINGS, tolerance=tolerance, **POINTS, **again).reused
+
+
+# Migrates a copy of the ledger again and again, and is killed one statement later each time.
+KILLER = """
+import itertools, os, shutil, signal, sys
+import dbaudit.hosting.installing
+
+def watch(frame, event, function):
+    is_a_statement = event == "c_return" and function.__name__ == "execute"
+    if is_a_statement and frame.f_code.co_name in sys.argv[2:] and next(steps) == turn:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+for turn in itertools.count(step=3):
+    ledger = shutil.copy(f"audits.{sys.argv[1]}", f"killed {turn}.{sys.argv[1]}")
+    if not (child := os.fork()):
+        steps = itertools.count()
+        sys.setprofile(watch)
+        dbaudit.install(ledger)
+        os._exit(0)
+    if not os.waitpid(child, 0)[1]:
+        break
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it forks")
+@pytest.mark.parametrize("engine", ["duckdb", "sqlite"])
+def test_a_kill_during_migration_loses_nothing(engine):
+    subprocess.run(
+        [sys.executable, "-c", KILLER, engine, "_respecify", "_prepare", "_bracketed", "store_macros"], check=True
+    )
+    left = list(Path().glob(f"killed *.{engine}"))
+    assert len(left) >= 4
+    for ledger in left:
+        for _ in range(2):
+            assert all(dbaudit.verify(job, f"{engine}/{job}.csv", db=ledger).accepted for job in ("plain", "padded"))
+            dbaudit.install(ledger)
+        assert (formats(ledger), len(dbaudit.jobs.overview(db=ledger))) == ([2], len(JOBS))

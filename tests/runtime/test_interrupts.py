@@ -84,12 +84,12 @@ def test_a_borrowed_connection_is_stopped_and_still_works(work):
 
 def test_a_search_leaves_no_output():
     code = (
-        "from dbaudit.rules.kernels import anneal\n"
-        "step = anneal._anneal\n"
+        "from dbaudit.rules.hiding.kernels import anneal\n"
+        "step = anneal.run_stage\n"
         "def endless(board, search, large, heat, until, from_best):\n"
         "    until and os.kill(os.getpid(), signal.SIGINT)\n"
         "    step(board, search, large, heat, until and 1e18, from_best)\n"
-        "anneal._anneal = endless\n"
+        "anneal.run_stage = endless\n"
         "dbaudit.rules.hide(sys.argv[1], 'bread => butter', min_count=12, min_confidence=0.5, output='out.csv')"
     )
     dbaudit.rules.hide(SALES, "bread => butter", min_count=12, min_confidence=0.5)  # compiles the kernels

@@ -13,6 +13,7 @@ from dbaudit.runtime import threads
 from dbaudit.runtime.arrays import Int32s, Ints, Words
 
 KINDS = ("all", "closed", "maximal")
+FIRST_ROOM = 1 << 20  # numbers in each work table; a search that runs out starts again with more
 ITEMS_PER_RESULT = 24  # with the limit on itemsets, this bounds memory when they are long
 _SLAB = 1 << 17  # baskets that are laid out together, so that their rows stay in the cache
 
@@ -122,7 +123,7 @@ def search(baskets: Sets, supports: Ints, wanted: Wanted) -> Found | None:
         try:
             work = idle.get_nowait()
         except Empty:
-            work = _work(size, 1 << 20)
+            work = _work(size, FIRST_ROOM)
         left = goal._replace(limit=limit - sum(batch.itemsets for batch in done))
         while (status := sparse.search(left, work, table, size, *span, bits)) == NO_ROOM:
             if work.totals[WRITTEN] > ITEMS_PER_RESULT * max(limit, 1 << 20):

@@ -56,7 +56,7 @@ class Search(NamedTuple):
 def stages(board: Board, search: Search, steps: int, patience: int) -> Iterator[None]:
     """Search, pausing after each of STAGES. The entries to delete are then in `search.best`."""
     search.totals[HURRY] = patience  # past this step, the greedy start no longer prices deletions
-    _anneal(board, search, True, 0.0, 0.0, False)
+    run_stage(board, search, True, 0.0, 0.0, False)
     # A small problem is solved long before the budget is spent, and one too large to price gains nothing from it.
     first, search.totals[HURRY] = search.totals[STEPS], max(1.5 * steps, patience)
     budget = min(steps, 20000 * first) if first < patience else 0
@@ -64,7 +64,7 @@ def stages(board: Board, search: Search, steps: int, patience: int) -> Iterator[
         large = stage < _LARGE_STAGES
         late = stage / _LARGE_STAGES if large else (stage - _LARGE_STAGES) / (STAGES - _LARGE_STAGES)
         heat = (0.5 + 0.01 * search.totals[DAMAGE]) * (1 - late) ** 2 if large else _HOT * (_COLD / _HOT) ** late
-        _anneal(board, search, large, heat, budget * (stage + 1) / STAGES, stage == _LARGE_STAGES)
+        run_stage(board, search, large, heat, budget * (stage + 1) / STAGES, stage == _LARGE_STAGES)
         yield
 
 
@@ -262,7 +262,7 @@ def _change_ways(board: Board, search: Search) -> None:
 
 
 @kernel
-def _anneal(board: Board, search: Search, large: bool, heat: float, until: float, from_best: bool) -> None:
+def run_stage(board: Board, search: Search, large: bool, heat: float, until: float, from_best: bool) -> None:
     """Make moves until the step `until`, keeping each by the Metropolis rule. The first call hides greedily.
 
     It is the only kernel here because each would be compiled with its own copy of every step.

@@ -7,6 +7,9 @@ _dbaudit_NAME. Python then needs no database for it, and the two cannot drift ap
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+import pyarrow.compute as pc
+
 Formula = Callable[..., Any]
 
 SHARED: list[Formula] = []
@@ -60,3 +63,49 @@ def far_rows_needed(row_count: Any, neighbours: Any) -> Any:
 @shared
 def scaled_value(value: Any, centre: Any, spread: Any) -> Any:
     return (value - centre) / spread
+
+
+@shared
+def support(count: Any, total: Any) -> Any:
+    """The share of all baskets that hold an itemset, or both sides of a rule."""
+    return count / total
+
+
+@shared
+def confidence(count: Any, antecedent_count: Any) -> Any:
+    """Of the baskets that hold a rule's antecedent, the share that hold its consequent too."""
+    return count / antecedent_count
+
+
+@shared
+def lift(confidence: Any, consequent_support: Any) -> Any:
+    """How many times as often the two sides occur together as they would if they were independent."""
+    return confidence / consequent_support
+
+
+@shared
+def leverage(support: Any, antecedent_support: Any, consequent_support: Any) -> Any:
+    """The support, less what it would be if the two sides were independent."""
+    return support - antecedent_support * consequent_support
+
+
+@shared
+def conviction(confidence: Any, consequent_support: Any) -> Any:
+    """How many times as often the rule would fail if its sides were independent. It is infinite if it never fails."""
+    return _ratio_or_infinity(1 - consequent_support, 1 - confidence)
+
+
+def _ratio_or_infinity(above: Any, below: Any) -> Any:
+    """Nothing is divided by zero, whose result in SQL depends on the setting ieee_floating_point_ops."""
+    if isinstance(below, Symbol):
+        return Symbol(f"(CASE WHEN {below} > 0 THEN {above / below} ELSE 'inf'::DOUBLE END)")
+    return np.divide(above, below, out=np.full(np.shape(below), np.inf), where=below > 0)
+
+
+@shared
+def lookalike_key(text: Any) -> Any:
+    """Text in lower case and without any spaces. Items with one key look alike. It takes Arrow arrays, not NumPy's."""
+    spaces = r"[\s\p{Z}]"  # Arrow and DuckDB both read patterns with RE2.
+    if isinstance(text, Symbol):
+        return Symbol(f"regexp_replace(lower({text}), '{spaces}', '', 'g')")
+    return pc.replace_substring_regex(pc.utf8_lower(text), spaces, "")

@@ -35,7 +35,7 @@ def mine(
 
     target, options = presenting.target(result, source), threshold | reading | running
     found = dbaudit.itemsets.mine(source, kind=kind, max_length=max_length, limit=limit, label=label, **options)
-    presenting.result(found.sort_by([("count", "descending")]), "itemsets", target, result.as_json)
+    presenting.result(found, "itemsets", target, result.as_json)
 
 
 @command(app)

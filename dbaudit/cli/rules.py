@@ -42,8 +42,7 @@ def mine(
         )
     else:
         found = dbaudit.rules.from_itemsets(source, table=reading["table"], **options)
-    surest = found.sort_by([("confidence", "descending"), ("count", "descending")])
-    presenting.result(surest, "rules", target, result.as_json)
+    presenting.result(found, "rules", target, result.as_json)
 
 
 @command(app)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dbaudit import formulas
 from dbaudit.io import columns, texts
 from dbaudit.runtime.arrays import Bools, Int32s
 
@@ -43,9 +44,9 @@ def _is_ignored(items: pa.Array, ignored: Sequence[str]) -> Bools:
 
 
 def mention_lookalikes(items: pa.Array) -> None:
-    """Distinct items that differ only by case or outer spaces may be one that was mistyped, or two product codes."""
+    """Distinct items that differ only by case or spaces may be one that was mistyped, or two product codes."""
     if columns.is_text(items.type):
-        keys = pc.utf8_lower(pc.utf8_trim_whitespace(items))
+        keys = formulas.lookalike_key(items)
         if len(pc.unique(keys)) < len(keys):
             alike = items.filter(pc.equal(keys, pc.value_counts(keys).sort("descending", by="counts")[0]["values"]))
             logging.getLogger("dbaudit").warning(

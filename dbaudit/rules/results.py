@@ -3,20 +3,24 @@
 import numpy as np
 import pyarrow as pa
 
+from dbaudit import formulas
 from dbaudit.itemsets import baskets
+from dbaudit.itemsets.kernels import ordering
 from dbaudit.itemsets.kernels.lattice import Lattice, Rules
 from dbaudit.runtime import threads
+from dbaudit.runtime.arrays import Ints
 
 
-def as_table(lattice: Lattice, rules: Rules, names: pa.Array, total: int) -> pa.Table:
+def as_table(lattice: Lattice, rules: Rules, names: pa.Array, total: int, ordered: bool = True) -> pa.Table:
+    """The rules, surest first if `ordered`."""
     named = baskets.as_lists(lattice.itemsets, names)
+    order = _surest_first(lattice, rules) if ordered else np.arange(len(rules.whole))
 
     def piece(span: tuple[int, int]) -> pa.RecordBatch:
-        whole, antecedent, consequent = (rows[slice(*span)] for rows in rules)
-        count = lattice.counts.take(whole)
-        left, right = (lattice.counts.take(rows).astype(np.float64) for rows in (antecedent, consequent))
-        support, confidence, expected = count / total, count / left, right / total
-        conviction = np.divide(1 - expected, 1 - confidence, out=np.full(len(count), np.inf), where=count < left)
+        whole, antecedent, consequent = (rows.take(order[slice(*span)]) for rows in rules)
+        count, left, right = (lattice.counts.take(rows) for rows in (whole, antecedent, consequent))
+        support, left_support, right_support = (formulas.support(each, total) for each in (count, left, right))
+        confidence = formulas.confidence(count, left)
         return pa.record_batch(
             {
                 "antecedent": named.take(antecedent),
@@ -24,10 +28,27 @@ def as_table(lattice: Lattice, rules: Rules, names: pa.Array, total: int) -> pa.
                 "count": count,
                 "support": support,
                 "confidence": confidence,
-                "lift": confidence / expected,
-                "leverage": support - left / total * expected,
-                "conviction": conviction,
+                "lift": formulas.lift(confidence, right_support),
+                "leverage": formulas.leverage(support, left_support, right_support),
+                "conviction": formulas.conviction(confidence, right_support),
             }
         )
 
-    return pa.Table.from_batches(threads.run(piece, threads.spans(len(rules.whole), 1 << 15) or [(0, 0)]))
+    return pa.Table.from_batches(threads.run(piece, threads.spans(len(order), 1 << 15) or [(0, 0)]))
+
+
+def _surest_first(lattice: Lattice, rules: Rules) -> Ints:
+    """The rules by falling confidence and count. Up to FULLY_ORDERED rules, ties go by antecedent and consequent."""
+    count = lattice.counts.take(rules.whole)
+    # Positive floats are in the order of their bits. Two ratios of numbers up to n are equal or differ by one part in
+    # n squared, so the later bits decide nothing, and a shorter key sorts faster.
+    confidence = formulas.confidence(count, lattice.counts.take(rules.antecedent)).view(np.int64)
+    confidence >>= max(51 - 2 * int(lattice.counts.max(initial=0)).bit_length(), 0)
+    keys = [np.negative(key, out=key) for key in (confidence, count)]
+    if len(count) <= ordering.FULLY_ORDERED:
+        is_side = np.zeros(lattice.itemsets.size, np.bool_)
+        is_side[rules.antecedent] = is_side[rules.consequent] = True
+        sides, ranks = np.flatnonzero(is_side), np.empty(len(is_side), np.int64)
+        ranks[sides[ordering.as_lists(lattice.itemsets.take(sides), np.zeros_like(sides))]] = np.arange(len(sides))
+        keys += [ranks.take(rules.antecedent), ranks.take(rules.consequent)]
+    return ordering.by_keys(keys)

@@ -32,7 +32,7 @@ CREATE OR REPLACE MACRO _dbaudit_spelling(item) AS coalesce(
          THEN any_value(TRY(cast_to_type(nfc_normalize(item::VARCHAR), item))) END,
     arg_min(item, _dbaudit_bits(item)));
 
--- (code, item), for the relation `entries`.
+-- The relation `names`: (code, item), a row for each distinct item of `entries`, the rows of _dbaudit_entries.
 CREATE OR REPLACE MACRO _dbaudit_names(entries) AS TABLE
     WITH _spellings AS (
         SELECT any_value(e.item) AS item FROM query_table(entries) e WHERE e.item IS NOT NULL GROUP BY _dbaudit_exact(e.item)
@@ -40,13 +40,16 @@ CREATE OR REPLACE MACRO _dbaudit_names(entries) AS TABLE
     SELECT (row_number() OVER (ORDER BY _dbaudit_bits(n.item) ASC) - 1)::INTEGER AS code, n.item
     FROM (SELECT _dbaudit_spelling(s.item) AS item FROM _spellings s GROUP BY _dbaudit_item_key(s.item)) n;
 
--- (row_number, items): a row a basket. Repeats and NULLs stay, since the counting loops pass over them more cheaply.
+-- The relation `coded`: (row_number, items), a row for each basket, with codes for its items. Repeats and NULLs stay,
+-- since the counting loops pass over them more cheaply.
 CREATE OR REPLACE MACRO _dbaudit_coded(entries, names) AS TABLE
     SELECT row_number() OVER () AS row_number, list(n.code) AS items
     FROM query_table(entries) e LEFT JOIN query_table(names) n ON _dbaudit_item_key(n.item) = _dbaudit_item_key(e.item)
     GROUP BY _dbaudit_exact(e.basket);
 
--- One row, the relation `goal`: (total, min_count, kind, max_length, most). `most` limits the result.
+-- The relation `goal`: one row, (total, min_count, kind, max_length, most), that says which itemsets are wanted.
+-- `total` is the number of baskets, and `min_count` how many of them must hold an itemset. `kind` is all, closed or
+-- maximal. `max_length` is the most items in an itemset. `most` is the number of itemsets past which a result is refused.
 CREATE OR REPLACE MACRO _dbaudit_goal(coded, min_support, min_count, kind, max_length, most) AS TABLE
     SELECT n.total,
            CASE WHEN min_support IS NULL THEN min_count::BIGINT
@@ -69,8 +72,12 @@ CREATE OR REPLACE MACRO _dbaudit_decode(codes, book) AS list_select(book, list_t
 -- (basket, items): a long table as lists, less the items in `ignore`. A basket that they leave empty still counts.
 CREATE OR REPLACE MACRO dbaudit_lists(source, basket_name, item_name, ignore := []) AS TABLE
     WITH _result AS (
-             SELECT any_value(e.basket) AS basket, coalesce(list(e.item) FILTER (NOT coalesce(list_contains(
-                        _dbaudit_item_texts(ignore), _dbaudit_item_text(e.item)), false)), []) AS items
-             FROM query(format('SELECT t.{} AS basket, t.{} AS item {} t', _dbaudit_quote(basket_name), _dbaudit_quote(item_name), _dbaudit_from(source))) e
-             WHERE dbaudit_require(e.basket IS NOT NULL, 'a basket id is NULL') GROUP BY _dbaudit_exact(e.basket))
+        SELECT any_value(e.basket) AS basket,
+               coalesce(list(e.item) FILTER (
+                   NOT coalesce(list_contains(_dbaudit_item_texts(ignore), _dbaudit_item_text(e.item)), false)), []) AS items
+        FROM query(format('SELECT t.{} AS basket, t.{} AS item {} t',
+                          _dbaudit_quote(basket_name), _dbaudit_quote(item_name), _dbaudit_from(source))) e
+        WHERE dbaudit_require(e.basket IS NOT NULL, 'a basket id is NULL')
+        GROUP BY _dbaudit_exact(e.basket)
+    )
     FROM _dbaudit_gate('_result');

@@ -1,4 +1,5 @@
--- Checking anybody's itemsets or rules, with certainty.
+-- Checking anybody's itemsets, with certainty. sql/rules/checks.sql takes the same steps for rules. `_goal` says which
+-- itemsets are wanted, `_claims` is the given answer and `_truth` the right one.
 
 -- {value, decimals, digits}: a number, and how many decimals and significant digits its text has. The .0 of a whole
 -- float says nothing of rounding, and neither does the noise after its fourteenth digit.
@@ -10,7 +11,8 @@ CREATE OR REPLACE MACRO _dbaudit_written(number) AS list_transform(
         'decimals': if(number::DOUBLE > 0, len(part.fraction) - coalesce(TRY_CAST(part.power AS INT), 0), NULL),
         'digits': if(number::DOUBLE > 0, len(ltrim(part.whole || part.fraction, '0')), NULL)})[1];
 
--- (line, items, consequent, figure, tally, confidence, lift): an answer's rows. A column that it lacks is NULL.
+-- The relation `listed`: (line, items, consequent, figure, tally, confidence, lift), an answer's rows as they were given.
+-- `figure` is a row's support or else its count, and `tally` a count beside a support. A column that it lacks is NULL.
 CREATE OR REPLACE MACRO _dbaudit_listed(answer, items_name, consequent_name) AS TABLE
     FROM query(format(
         'SELECT row_number() OVER () AS line, t.{} AS items, {} AS consequent,
@@ -21,7 +23,8 @@ CREATE OR REPLACE MACRO _dbaudit_listed(answer, items_name, consequent_name) AS 
                (SELECT NULL AS "count", NULL AS freq, NULL AS support, NULL AS confidence, NULL AS lift LIMIT 0)) t',
         _dbaudit_quote(items_name), coalesce('t.' || _dbaudit_quote(consequent_name), '[]::INTEGER[]'), _dbaudit_from(answer)));
 
--- The relation `claims`: the rows of `listed` in codes, ascending, with the first item that `names` does not have.
+-- The relation `claims`: the rows of `listed` in codes, ascending, with the first item that is in no basket as
+-- `unknown`. `names` has the item of each code, and `rules` says whether the rows are rules.
 -- The empty itemset and rules with an empty side, which some miners list, claim nothing and are left out.
 CREATE OR REPLACE MACRO _dbaudit_claims(listed, names, rules) AS TABLE
     WITH _mentions AS (
@@ -59,20 +62,3 @@ CREATE OR REPLACE MACRO dbaudit_check_itemsets(
          _truth AS MATERIALIZED (FROM _dbaudit_true_itemsets('_coded', '_goal')),
          _result AS (FROM _dbaudit_basket_findings('_coded', '_names', '_goal', '_claims', '_truth'))
     FROM _dbaudit_gate('_result', ['_goal']);
-
--- The same for a table with `antecedent` and `consequent`, and optionally a count, `confidence` and `lift`.
-CREATE OR REPLACE MACRO dbaudit_check_rules(
-    source, basket_name, item_name, answer, min_support := NULL, min_count := NULL, min_confidence := NULL,
-    single_consequent := false, max_length := NULL
-) AS TABLE
-    WITH _entries AS MATERIALIZED (FROM _dbaudit_entries(source, basket_name, item_name)),
-         _names AS MATERIALIZED (FROM _dbaudit_names('_entries')),
-         _coded AS MATERIALIZED (FROM _dbaudit_coded('_entries', '_names')),
-         _goal AS MATERIALIZED (FROM _dbaudit_goal('_coded', min_support, min_count, 'all', max_length, ${RESULT_LIMIT})),
-         _bar AS MATERIALIZED (FROM _dbaudit_bar(min_confidence, single_consequent, ${RESULT_LIMIT})),
-         _listed AS MATERIALIZED (FROM _dbaudit_listed(answer, 'antecedent', 'consequent')),
-         _claims AS MATERIALIZED (FROM _dbaudit_claims('_listed', '_names', true)),
-         _truth AS MATERIALIZED (
-             SELECT antecedent AS items, consequent, count, confidence, lift FROM _dbaudit_coded_rules('_coded', '_goal', '_bar')),
-         _result AS (FROM _dbaudit_basket_findings('_coded', '_names', '_goal', '_claims', '_truth', single := single_consequent))
-    FROM _dbaudit_gate('_result', ['_goal', '_bar']);

@@ -1,6 +1,7 @@
 -- The counting loops in plain SQL. `register` puts kernels in the place of _dbaudit_frequent, _dbaudit_result_size,
--- _dbaudit_item_supports, _dbaudit_supports and _dbaudit_split.
--- `coded` is a relation (items) of baskets, and `goal` is from _dbaudit_goal.
+-- _dbaudit_item_supports and _dbaudit_supports.
+-- `coded` is a relation (items) of baskets, with a number (a code) for each item. `goal` is one row, from _dbaudit_goal,
+-- that says which itemsets are wanted. Its column `most` is the number of itemsets past which a result is refused.
 
 CREATE OR REPLACE MACRO _dbaudit_too_many(most) AS
     'the result would pass the limit of ' || most || ' itemsets; raise min_support or min_count, or set max_length';
@@ -63,7 +64,7 @@ CREATE OR REPLACE MACRO _dbaudit_result_size(coded, goal) AS TABLE
 CREATE OR REPLACE MACRO _dbaudit_item_supports(coded) AS TABLE
     SELECT code, count(*) AS support FROM (SELECT unnest(list_distinct(c.items)) AS code FROM query_table(coded) c) GROUP BY code;
 
--- (code, item, support): the relation `names`, with how many baskets hold each.
+-- (code, item, support): the relation `names`, which has the item of each code, with how many baskets hold each.
 CREATE OR REPLACE MACRO _dbaudit_counted_names(coded, names) AS TABLE
     SELECT n.code, n.item, s.support FROM query_table(names) n JOIN _dbaudit_item_supports(coded) s USING (code);
 
@@ -73,20 +74,3 @@ CREATE OR REPLACE MACRO _dbaudit_supports(coded, asked) AS TABLE
     FROM query_table(asked) a
     LEFT JOIN (SELECT c.items, unnest(list_distinct(c.items)) AS item FROM query_table(coded) c) b ON b.item = a.items[-1]
     GROUP BY a.items;
-
--- (antecedent, consequent, count, antecedent_count, consequent_count): the rules of `frequent` (items, count), which
--- must be closed under subsets. `bar` is one row, (confidence, single, most); the confidence is a decimal, as text.
-CREATE OR REPLACE MACRO _dbaudit_split(frequent, bar) AS TABLE
-    WITH _cuts AS (
-        SELECT f.items, f.count, b.confidence::DECIMAL(38, 24) AS confidence,
-               unnest(CASE WHEN b.single THEN list_transform(range(len(f.items)), lambda i: 1 << i)
-                           ELSE range(1, (1 << len(f.items)) - 1) END) AS mask
-        FROM query_table(frequent) f, query_table(bar) b WHERE len(f.items) > 1
-    ), _sides AS (
-        SELECT list_filter(items, lambda c, i: mask >> (i - 1) & 1 = 0) AS antecedent,
-               list_filter(items, lambda c, i: mask >> (i - 1) & 1 = 1) AS consequent, count, confidence
-        FROM _cuts
-    )
-    SELECT s.antecedent, s.consequent, s.count, a.count AS antecedent_count, c.count AS consequent_count
-    FROM _sides s JOIN query_table(frequent) a ON a.items = s.antecedent JOIN query_table(frequent) c ON c.items = s.consequent
-    WHERE s.count >= s.confidence * a.count;

@@ -1,7 +1,12 @@
 -- From claims to findings, for itemsets and rules alike. An itemset is a rule with an empty consequent.
---   claims  (line, items, consequent, unknown, figure, tally, confidence, lift)   from _dbaudit_claims
---   truth   (items, consequent, count, confidence, lift)                   the right answer
---   recounted (items, count)                                               the supports of _dbaudit_strays
+-- The relations that these macros pass on:
+--   coded      the baskets, with a number (a code) for each item
+--   names      the item of each code
+--   goal       one row that says which itemsets are wanted, from _dbaudit_goal
+--   claims     the given answer, from _dbaudit_claims: (line, items, consequent, unknown, figure, tally, confidence, lift)
+--   truth      the right answer: (items, consequent, count, confidence, lift)
+--   recounted  how many baskets hold each claim that is not in `truth`: (items, count)
+--   evidence   a row for each fault, from _dbaudit_basket_evidence
 -- A figure is a count, a fraction or a percentage. A tally is a count that stands beside one. Figures, confidences and
 -- lifts are from _dbaudit_written.
 
@@ -27,7 +32,8 @@ CREATE OR REPLACE MACRO _dbaudit_agrees(given, truth, written, is_percent) AS co
 
 -- (line, items, consequent, count, code, detail): what is wrong with each claim, and which truths nobody claims.
 -- `unit` is count, fraction, percent, or NULL to go by the figures' look. If they then look wrong but would all be
--- right in another unit, that is an error, not a finding. Claims longer than `judged` are not in `truth`.
+-- right in another unit, that is an error, not a finding. `single` allows only one item in a consequent.
+-- `judged` is the length up to which `truth` is complete; longer claims are not in it.
 CREATE OR REPLACE MACRO _dbaudit_basket_evidence(recounted, goal, claims, truth, unit, single, judged) AS TABLE
     WITH _style AS MATERIALIZED (
         SELECT count(c.figure.value) > 0 AS figures, count(c.tally) > 0 AS tallies,
@@ -126,6 +132,7 @@ CREATE OR REPLACE MACRO _dbaudit_basket_cause(goal, claims, truth, evidence) AS 
     FROM _faults f, _held h, _shape s, query_table(goal) g;
 
 -- (code, count, at_least, message, cause, examples): a row a kind of fault, and none if the answer is right.
+-- `job` says that the answer is to an outsourced job, so that its items are tokens.
 CREATE OR REPLACE MACRO _dbaudit_recounted_findings(
     recounted, names, goal, claims, truth, unit := NULL, single := false, judged := ${NO_CAP}, job := false
 ) AS TABLE

@@ -1,5 +1,9 @@
--- What `register` puts in the place of the plain SQL counting loops for itemsets, as in sql/outliers/kernels.sql.
+-- What `register` puts in the place of the plain SQL counting loops for itemsets and rules, as in
+-- sql/outliers/kernels.sql. `coded` is the baskets, with a number for each item. `goal` is one row that says which
+-- itemsets are wanted, and `bar` one that says which rules. In both, `most` is the size past which a result is refused.
+-- sql/itemsets/counts.sql and sql/rules/splitting.sql say what each macro returns.
 
+-- One row, (sets): all the lists of a relation (items) as one value, since a kernel is a scalar function.
 CREATE OR REPLACE MACRO _dbaudit_gathered(relation) AS TABLE
     SELECT list(r.items::INTEGER[]) AS sets FROM query_table(relation) r;
 

@@ -1,6 +1,7 @@
 -- Showing items by name.
 
--- (item, label), both as text, from `tallies` (item, label, uses): each item's commonest name, and of equals the first.
+-- (item, label), both as text, with each item's commonest name, and of equals the first. The relation `tallies`
+-- (item, label, uses) says how many rows give an item each name.
 CREATE OR REPLACE MACRO _dbaudit_commonest(tallies) AS TABLE
     WITH _pairs AS (
         SELECT _dbaudit_text(t.item) AS item, _dbaudit_text(trim(t.label::VARCHAR)) AS label, sum(t.uses) AS uses

@@ -1,6 +1,7 @@
--- Mining itemsets and rules. Give a NULL `basket_name` if `item_name` is a list column.
+-- Mining itemsets. Give a NULL `basket_name` if `item_name` is a list column.
 
--- (items, count, support), commonest first.
+-- (items, count, support), commonest first, and then by their items, compared as lists. `_coded` is the baskets with a
+-- number (a code) for each item, `_names` has the item of each code, and `_goal` says which itemsets are wanted.
 CREATE OR REPLACE MACRO dbaudit_itemsets(
     source, basket_name, item_name, min_support := NULL, min_count := NULL, kind := 'all', max_length := NULL,
     max_results := ${RESULT_LIMIT}
@@ -10,64 +11,7 @@ CREATE OR REPLACE MACRO dbaudit_itemsets(
          _coded AS MATERIALIZED (FROM _dbaudit_coded('_entries', '_names')),
          _goal AS MATERIALIZED (FROM _dbaudit_goal('_coded', min_support, min_count, kind, max_length, max_results)),
          _result AS (
-             SELECT _dbaudit_decode(f.items, b.items) AS items, f.count, f.count / g.total::DOUBLE AS support
+             SELECT _dbaudit_decode(f.items, b.items) AS items, f.count, _dbaudit_support(f.count, g.total) AS support
              FROM _dbaudit_frequent('_coded', '_goal') f, _dbaudit_codebook('_names') b, _goal g
-             ORDER BY f.count DESC)
+             ORDER BY f.count DESC, f.items ASC)
     FROM _dbaudit_gate('_result', ['_goal']);
-
--- One row, the relation `bar` of _dbaudit_split.
-CREATE OR REPLACE MACRO _dbaudit_bar(min_confidence, single, most) AS TABLE
-    SELECT min_confidence::VARCHAR AS confidence, single::BOOLEAN AS single, most::BIGINT AS most
-    WHERE dbaudit_require(min_confidence::DOUBLE BETWEEN 0 AND 1, 'min_confidence must be at least 0 and at most 1');
-
--- The rules of `frequent`, in codes, with their measures. Of `goal`, only the total is used.
-CREATE OR REPLACE MACRO _dbaudit_measured_rules(frequent, goal, bar) AS TABLE
-    SELECT r.antecedent, r.consequent, r.count, r.count / g.total AS support, r.count / r.antecedent_count AS confidence,
-           (r.count / r.antecedent_count) / (r.consequent_count / g.total) AS lift,
-           r.count / g.total - r.antecedent_count / g.total * (r.consequent_count / g.total) AS leverage,
-           CASE WHEN r.count = r.antecedent_count THEN 'inf'::DOUBLE
-                ELSE (1 - r.consequent_count / g.total) / (1 - r.count / r.antecedent_count) END AS conviction
-    FROM (SELECT * REPLACE (antecedent_count::DOUBLE AS antecedent_count) FROM _dbaudit_split(frequent, bar)) r,
-         (SELECT total::DOUBLE AS total FROM query_table(goal)) g;
-
-CREATE OR REPLACE MACRO _dbaudit_coded_rules(coded, goal, bar) AS TABLE
-    WITH _itemsets AS MATERIALIZED (FROM _dbaudit_frequent(coded, goal))
-    FROM _dbaudit_measured_rules('_itemsets', goal, bar);
-
--- (antecedent, consequent, count, support, confidence, lift, leverage, conviction), surest first.
-CREATE OR REPLACE MACRO dbaudit_rules(
-    source, basket_name, item_name, min_support := NULL, min_count := NULL, min_confidence := NULL,
-    single_consequent := false, max_length := NULL, max_results := ${RESULT_LIMIT}
-) AS TABLE
-    WITH _entries AS MATERIALIZED (FROM _dbaudit_entries(source, basket_name, item_name)),
-         _names AS MATERIALIZED (FROM _dbaudit_names('_entries')),
-         _coded AS MATERIALIZED (FROM _dbaudit_coded('_entries', '_names')),
-         _goal AS MATERIALIZED (FROM _dbaudit_goal('_coded', min_support, min_count, 'all', max_length, max_results)),
-         _bar AS MATERIALIZED (FROM _dbaudit_bar(min_confidence, single_consequent, max_results)),
-         _result AS (
-             SELECT r.* REPLACE (_dbaudit_decode(r.antecedent, b.items) AS antecedent, _dbaudit_decode(r.consequent, b.items) AS consequent)
-             FROM _dbaudit_coded_rules('_coded', '_goal', '_bar') r, _dbaudit_codebook('_names') b
-             ORDER BY r.confidence DESC, r.count DESC)
-    FROM _dbaudit_gate('_result', ['_goal', '_bar']);
-
--- The same, from `itemsets`: a whole result (items, count, support) of dbaudit_itemsets or dbaudit_recover_itemsets.
-CREATE OR REPLACE MACRO dbaudit_rules_from_itemsets(itemsets, min_confidence, single_consequent := false) AS TABLE
-    WITH _given AS MATERIALIZED (SELECT row_number() OVER () AS line, i.items, i.count, i.support FROM query_table(itemsets) i),
-         _entries AS MATERIALIZED (SELECT line AS basket, unnest(items) AS item FROM _given),
-         _names AS MATERIALIZED (FROM _dbaudit_names('_entries')),
-         _frequent AS MATERIALIZED (
-             SELECT _dbaudit_sorted(list(n.code)) AS items, any_value(g.count)::BIGINT AS count
-             FROM _entries e JOIN _names n ON _dbaudit_item_key(n.item) = _dbaudit_item_key(e.item)
-             JOIN _given g ON g.line = e.basket GROUP BY e.basket),
-         _total AS MATERIALIZED (
-             SELECT (SELECT round(max(count) / nullif(max(support), 0)::DOUBLE) FROM _given) AS total
-             FROM (SELECT list_filter(items, lambda c: c <> gone) AS items
-                   FROM (SELECT items, unnest(items) AS gone FROM _frequent WHERE len(items) > 1)) ANTI JOIN _frequent USING (items)
-             HAVING dbaudit_require(count(*) = 0, 'rules need all the frequent itemsets, not just the closed or maximal ones')),
-         _whole AS MATERIALIZED (SELECT f.* FROM _frequent f, _total t WHERE t.total > 0),
-         _bar AS MATERIALIZED (FROM _dbaudit_bar(min_confidence, single_consequent, ${RESULT_LIMIT})),
-         _result AS (
-             SELECT r.* REPLACE (_dbaudit_decode(r.antecedent, b.items) AS antecedent, _dbaudit_decode(r.consequent, b.items) AS consequent)
-             FROM _dbaudit_measured_rules('_whole', '_total', '_bar') r, _dbaudit_codebook('_names') b
-             ORDER BY r.confidence DESC, r.count DESC)
-    FROM _dbaudit_gate('_result', ['_total', '_bar']);

@@ -1,6 +1,7 @@
 -- What to know of baskets before choosing a threshold.
 
--- One row. Relations: names (item, support), and sizes (basket, entries, items), where `entries` counts repeats too.
+-- One row of statistics. The relation `names` (item, support) says how many baskets hold each item. The relation
+-- `sizes` (basket, entries, items) says how long each basket is, with its repeats (`entries`) and without (`items`).
 -- A basket is very long past five times the mean and twenty items: those are the ones that blow a result up.
 CREATE OR REPLACE MACRO _dbaudit_profile_of(names, sizes) AS TABLE
     WITH _baskets AS MATERIALIZED (
@@ -20,7 +21,7 @@ CREATE OR REPLACE MACRO _dbaudit_profile_of(names, sizes) AS TABLE
         SELECT count(*) AS lookalikes, coalesce(min_by(spellings, (-support, _dbaudit_bits(spellings)), 10), []) AS lookalike_examples
         FROM (SELECT list(n.item ORDER BY n.support DESC, _dbaudit_bits(n.item) ASC) AS spellings, sum(n.support) AS support
               FROM query_table(names) n
-              GROUP BY _dbaudit_text(regexp_replace(lower(n.item::VARCHAR), '[\s\p{Z}]', '', 'g')) HAVING count(*) > 1)
+              GROUP BY _dbaudit_text(_dbaudit_lookalike_key(n.item::VARCHAR)) HAVING count(*) > 1)
     )
     FROM _baskets, _items, _long, _alike;
 

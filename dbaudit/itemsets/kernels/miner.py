@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from dbaudit.itemsets.kernels import records, sets, sparse
+from dbaudit.itemsets.kernels import ordering, records, sets, sparse
 from dbaudit.itemsets.kernels.records import ENTRIES, ITEMSETS, NO_ROOM, STOPPED, WRITTEN, Definition, Work
 from dbaudit.itemsets.kernels.sets import Sets
 from dbaudit.runtime import threads
@@ -15,6 +15,8 @@ from dbaudit.runtime.arrays import Int32s, Ints, Words
 KINDS = ("all", "closed", "maximal")
 ITEMS_PER_RESULT = 24  # with the limit on itemsets, this bounds memory when they are long
 _SLAB = 1 << 17  # baskets that are laid out together, so that their rows stay in the cache
+_PIECE = 1 << 16  # itemsets in one piece of an ordered result
+_NO_PLACES = np.empty((0, 3), np.int32)
 
 Piece = TypeVar("Piece")
 
@@ -53,12 +55,41 @@ class Found(NamedTuple):
         """`finish(starts, items, counts)` for each batch, with `labels[code]` for each item."""
 
         def expand(batch: Batch) -> Piece:
-            starts, counts = np.empty(batch.itemsets + 1, np.int32), np.empty(batch.itemsets, np.int64)
-            items = np.empty(batch.entries, np.int64)
-            records.expand(batch.records, labels, self.max_length, starts, items, counts)
-            return finish(starts, items, counts)
+            written = _room(batch.itemsets, batch.entries)
+            records.expand(batch.records, labels, self.max_length, _NO_PLACES, _NO_PLACES, *written)
+            return finish(*written)
 
         return threads.run(expand, self.batches)
+
+    def ordered_pieces(self, labels: Ints, baskets: int, finish: Callable[[Int32s, Ints, Ints], Piece]) -> list[Piece]:
+        """The same, commonest first. Ties are in the order of their items, up to FULLY_ORDERED itemsets."""
+        entries = sum(batch.entries for batch in self.batches)
+        if self.size <= ordering.FULLY_ORDERED:
+            whole = Batch(np.concatenate([batch.records for batch in self.batches]), self.size, entries)
+            itemsets, counts = self._replace(batches=[whole]).itemsets(len(labels))
+            rows = ordering.as_lists(itemsets, counts.max(initial=0) - counts)
+            itemsets = itemsets.take(rows)
+            return [finish(itemsets.starts.astype(np.int32), labels.take(itemsets.items), counts[rows])]
+
+        # The itemsets of a record share its count, so a counting sort of the records says where to write each.
+        groups = np.zeros((1 << min(baskets, 2 * self.size).bit_length(), 3), np.int32)
+        placed = [(batch.records, np.empty((batch.itemsets, 3), np.int32)) for batch in self.batches]
+        for written, places in placed:
+            records.tally(written, self.max_length, groups, places)
+        used = np.flatnonzero(groups[:, 0])
+        used = used[np.argsort(-groups[used, 0])]
+        groups[used, 1:] = np.cumsum(groups[used, 1:], axis=0) - groups[used, 1:]
+        starts, items, counts = _room(self.size, entries)
+        threads.run(
+            lambda each: records.expand(each[0], labels, self.max_length, groups, each[1], starts, items, counts),
+            sorted(placed, key=lambda each: -len(each[1])),
+        )
+
+        def cut(span: tuple[int, int]) -> Piece:
+            own = starts[span[0] : span[1] + 1]
+            return finish(own - own[0], items[own[0] : own[-1]], counts[slice(*span)])
+
+        return threads.run(cut, threads.spans(self.size, _PIECE))
 
     def itemsets(self, codes: int) -> tuple[Sets, Ints]:
         """All the itemsets, each with its codes ascending, and their counts."""
@@ -67,6 +98,11 @@ class Found(NamedTuple):
         )
         lengths, items, counts = map(np.concatenate, zip(*pieces, strict=True))
         return Sets(sets.starts_of(lengths), items), counts
+
+
+def _room(itemsets: int, entries: int) -> tuple[Int32s, Ints, Ints]:
+    """Arrays for the starts, items and counts of so many itemsets."""
+    return np.empty(itemsets + 1, np.int32), np.empty(entries, np.int64), np.empty(itemsets, np.int64)
 
 
 def _work(items: int, room: int) -> Work:

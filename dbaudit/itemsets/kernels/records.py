@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dbaudit.itemsets.kernels.sets import sort_run
-from dbaudit.runtime.arrays import Int32s, Ints, Words
-from dbaudit.runtime.jit import kernel, step
+from dbaudit.runtime.arrays import Int32s, Ints, Words, int64
+from dbaudit.runtime.jit import inlined, kernel, step
 
 ALL, CLOSED, MAXIMAL = range(3)
 DONE, NO_ROOM, STOPPED = range(3)  # how a search ends
@@ -57,27 +57,63 @@ def write(goal: Definition, work: Work, count: int, fixed: int, free: int) -> in
         work.records[np.uint64(at + 3 + fixed + i)] = work.free[i]
     work.totals[WRITTEN] = at + 3 + fixed + free
 
-    ways = 1
-    for added in range(min(optional, goal.max_length - length) + 1):
+    itemsets, entries = extent(length, optional, goal.max_length, goal.limit)
+    work.totals[ITEMSETS] += itemsets
+    work.totals[ENTRIES] += entries
+    return STOPPED if work.totals[ITEMSETS] > goal.limit else DONE
+
+
+@inlined
+def extent(length: int, optional: int, max_length: int, limit: int) -> tuple[int, int]:
+    """How many itemsets a record stands for, and how many items they hold. Counting stops once it passes the limit."""
+    ways, itemsets, entries = 1, 0, 0
+    for added in range(min(optional, max_length - length) + 1):
         if added:
             ways = ways * (optional - added + 1) // added
-        work.totals[ITEMSETS] += ways
-        work.totals[ENTRIES] += ways * (length + added)
-        if work.totals[ITEMSETS] > goal.limit:
-            return STOPPED
-    return DONE
+        itemsets, entries = itemsets + ways, entries + ways * (length + added)
+        if itemsets > limit:
+            break
+    return itemsets, entries
 
 
 @kernel
-def expand(records: Int32s, labels: Ints, max_length: int, starts: Int32s, items: Ints, counts: Ints) -> None:
+def tally(records: Int32s, max_length: int, groups: Int32s, places: Int32s) -> None:
+    """Add the records to `groups`, a hash table with a row (count, itemsets, items) for each count.
+
+    Each record gets a row of `places`: its group, and how many itemsets and items of that group come before it.
+    """
+    at = record = 0
+    while at < len(records):
+        count, length, optional = records[at], int64(records[at + 1]), int64(records[at + 2])
+        group = count & (len(groups) - 1)
+        while groups[group, 0] != count and groups[group, 0]:
+            group = (group + 1) & (len(groups) - 1)
+        itemsets, entries = extent(length, optional, max_length, 1 << 31)
+        places[record, 0], places[record, 1], places[record, 2] = group, groups[group, 1], groups[group, 2]
+        groups[group, 0] = count
+        groups[group, 1] += itemsets
+        groups[group, 2] += entries
+        at, record = at + 3 + length + optional, record + 1
+
+
+@kernel
+def expand(
+    records: Int32s, labels: Ints, max_length: int, groups: Int32s, places: Int32s, starts: Int32s, items: Ints,
+    counts: Ints,
+) -> None:  # fmt: skip
     """Write the itemsets that the records stand for, as ascending `labels`, which must ascend with the codes.
 
-    Each is an earlier one with one item inserted.
+    Each is an earlier one with one item inserted. Records follow one another, unless they have `places` from `tally`.
+    Then `groups` must say how many itemsets and items come before each group.
     """
     path = np.empty((64, 2), np.int64)  # at each depth: where the itemset starts, and its next optional item
-    made = size = at = 0
+    made = size = at = record = 0
     starts[0] = 0
     while at < len(records):
+        if len(places):
+            group = places[record, 0]
+            made, size = groups[group, 1] + places[record, 1], groups[group, 2] + places[record, 2]
+            record += 1
         count, length, optional = records[at], records[at + 1], records[at + 2]
         at += 3
         sort_run(records, at, at + length)

@@ -42,6 +42,9 @@ class Symbol:
     def __floordiv__(self, other: object) -> "Symbol":
         return Symbol(f"({self} // {other})")
 
+    def __le__(self, other: object) -> "Symbol":
+        return Symbol(f"({self} <= {other})")
+
 
 def shared(formula: Formula) -> Formula:
     SHARED.append(formula)
@@ -109,3 +112,13 @@ def lookalike_key(text: Any) -> Any:
     if isinstance(text, Symbol):
         return Symbol(f"regexp_replace(lower({text}), '{spaces}', '', 'g')")
     return pc.replace_substring_regex(pc.utf8_lower(text), spaces, "")
+
+
+FULLY_ORDERED = 100_000
+
+
+@shared
+def is_fully_ordered(row_count: Any) -> Any:
+    """Whether tied itemsets or rules are put in the order of their items. In a large result that would cost about as
+    much as mining it, so ties are left in an order that is arbitrary but the same on every run."""
+    return row_count <= FULLY_ORDERED

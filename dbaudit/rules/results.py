@@ -38,14 +38,14 @@ def as_table(lattice: Lattice, rules: Rules, names: pa.Array, total: int, ordere
 
 
 def _surest_first(lattice: Lattice, rules: Rules) -> Ints:
-    """The rules by falling confidence and count. Up to FULLY_ORDERED rules, ties go by antecedent and consequent."""
+    """The rules by falling confidence and count. Unless they are very many, ties go by antecedent and consequent."""
     count = lattice.counts.take(rules.whole)
     # Positive floats are in the order of their bits. Two ratios of numbers up to n are equal or differ by one part in
     # n squared, so the later bits decide nothing, and a shorter key sorts faster.
     confidence = formulas.confidence(count, lattice.counts.take(rules.antecedent)).view(np.int64)
     confidence >>= max(51 - 2 * int(lattice.counts.max(initial=0)).bit_length(), 0)
     keys = [np.negative(key, out=key) for key in (confidence, count)]
-    if len(count) <= ordering.FULLY_ORDERED:
+    if formulas.is_fully_ordered(len(count)):
         is_side = np.zeros(lattice.itemsets.size, np.bool_)
         is_side[rules.antecedent] = is_side[rules.consequent] = True
         sides, ranks = np.flatnonzero(is_side), np.empty(len(is_side), np.int64)

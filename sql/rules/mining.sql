@@ -22,8 +22,15 @@ CREATE OR REPLACE MACRO _dbaudit_coded_rules(coded, goal, bar) AS TABLE
     WITH _itemsets AS MATERIALIZED (FROM _dbaudit_frequent(coded, goal))
     FROM _dbaudit_measured_rules('_itemsets', goal, bar);
 
--- (antecedent, consequent, count, support, confidence, lift, leverage, conviction), by falling confidence, then falling
--- count, then antecedent, then consequent.
+-- The rules `found`, with the item that `names` gives each code. They come by falling confidence, then falling count,
+-- and then as _dbaudit_with_ties says.
+CREATE OR REPLACE MACRO _dbaudit_surest_first(found, names) AS TABLE
+    SELECT _dbaudit_decode(r.antecedent, b.items) AS antecedent, _dbaudit_decode(r.consequent, b.items) AS consequent,
+           r.* EXCLUDE (antecedent, consequent, tie)
+    FROM _dbaudit_with_ties(found, ['antecedent', 'consequent']) r, _dbaudit_codebook(names) b
+    ORDER BY r.confidence DESC, r.count DESC, r.tie ASC;
+
+-- (antecedent, consequent, count, support, confidence, lift, leverage, conviction), surest first.
 CREATE OR REPLACE MACRO dbaudit_rules(
     source, basket_name, item_name, min_support := NULL, min_count := NULL, min_confidence := NULL,
     single_consequent := false, max_length := NULL, max_results := ${RESULT_LIMIT}
@@ -33,11 +40,8 @@ CREATE OR REPLACE MACRO dbaudit_rules(
          _coded AS MATERIALIZED (FROM _dbaudit_coded('_entries', '_names')),
          _goal AS MATERIALIZED (FROM _dbaudit_goal('_coded', min_support, min_count, 'all', max_length, max_results)),
          _bar AS MATERIALIZED (FROM _dbaudit_bar(min_confidence, single_consequent, max_results)),
-         _result AS (
-             SELECT r.* REPLACE (_dbaudit_decode(r.antecedent, b.items) AS antecedent,
-                                 _dbaudit_decode(r.consequent, b.items) AS consequent)
-             FROM _dbaudit_coded_rules('_coded', '_goal', '_bar') r, _dbaudit_codebook('_names') b
-             ORDER BY r.confidence DESC, r.count DESC, r.antecedent ASC, r.consequent ASC)
+         _found AS MATERIALIZED (FROM _dbaudit_coded_rules('_coded', '_goal', '_bar')),
+         _result AS (FROM _dbaudit_surest_first('_found', '_names'))
     FROM _dbaudit_gate('_result', ['_goal', '_bar']);
 
 -- The same, from `itemsets`: a whole result (items, count, support) of dbaudit_itemsets or dbaudit_recover_itemsets.
@@ -56,9 +60,6 @@ CREATE OR REPLACE MACRO dbaudit_rules_from_itemsets(itemsets, min_confidence, si
              HAVING dbaudit_require(count(*) = 0, 'rules need all the frequent itemsets, not just the closed or maximal ones')),
          _whole AS MATERIALIZED (SELECT f.* FROM _frequent f, _total t WHERE t.total > 0),
          _bar AS MATERIALIZED (FROM _dbaudit_bar(min_confidence, single_consequent, ${RESULT_LIMIT})),
-         _result AS (
-             SELECT r.* REPLACE (_dbaudit_decode(r.antecedent, b.items) AS antecedent,
-                                 _dbaudit_decode(r.consequent, b.items) AS consequent)
-             FROM _dbaudit_measured_rules('_whole', '_total', '_bar') r, _dbaudit_codebook('_names') b
-             ORDER BY r.confidence DESC, r.count DESC, r.antecedent ASC, r.consequent ASC)
+         _found AS MATERIALIZED (FROM _dbaudit_measured_rules('_whole', '_total', '_bar')),
+         _result AS (FROM _dbaudit_surest_first('_found', '_names'))
     FROM _dbaudit_gate('_result', ['_total', '_bar']);

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from samples import as_dict, basket_cases, baskets_of
 
 import dbaudit
+from dbaudit import formulas
 from dbaudit.database import queries
 from dbaudit.itemsets.kernels import ordering
 
@@ -68,7 +69,7 @@ def test_the_command_line_and_sqlite_give_that_order(cli):
 def test_a_result_too_large_to_order_in_full_is_whole_and_commonest_first(case, kind, max_length):
     baskets, min_count = case
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ordering, "FULLY_ORDERED", 0)
+        patch.setattr(formulas, "FULLY_ORDERED", 0)
         found = dbaudit.itemsets.mine(baskets_of(baskets), min_count=min_count, kind=kind, max_length=max_length)
     expected = oracles.itemsets(baskets, min_count, kind, max_length)
     assert as_dict(found) == expected
@@ -79,7 +80,7 @@ def test_a_large_result_is_the_same_on_any_number_of_threads():
     rng = np.random.default_rng(0)
     baskets = baskets_of([[f"i{item}" for item in rng.choice(30, 14, replace=False)] for _ in range(20)], pa.string())
     one, two = (dbaudit.itemsets.mine(baskets, min_count=1, threads=threads) for threads in (1, 2))
-    assert len(one) > ordering.FULLY_ORDERED
+    assert len(one) > formulas.FULLY_ORDERED
     assert one.equals(two)
     assert np.all(np.diff(one["count"].to_numpy()) <= 0)
     dbaudit.itemsets.check(baskets, one, min_count=1)

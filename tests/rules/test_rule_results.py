@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from samples import basket_cases, baskets_of
 
 import dbaudit
+from dbaudit import formulas
 from dbaudit.database import queries
-from dbaudit.itemsets.kernels import ordering
 
 TIED = [["b", "B", "é", "a"], ["Z", "b", "a", "e"], ["e", "é", "B", "Z"], ["a", "ab"], ["ab", "b", "Z"], ["a"], ["a"]]
 
@@ -59,9 +59,19 @@ def test_the_closest_confidences_are_told_apart(half):
     assert found["antecedent"].to_pylist() == [[3], [1], [2]]
 
 
-def test_a_large_result_is_surest_first_and_the_same_on_any_number_of_threads():
-    baskets = baskets_of([np.flatnonzero(row).tolist() for row in np.random.default_rng(0).random((300, 11)) < 0.8])
-    one, two = (dbaudit.rules.mine(baskets, min_count=1, min_confidence=0, threads=threads) for threads in (1, 2))
-    assert len(one) == 3**11 - 2**12 + 1 > ordering.FULLY_ORDERED
+def test_a_large_result_is_surest_first_and_the_same_on_any_number_of_threads(sql_or_none):
+    baskets = baskets_of([np.flatnonzero(row).tolist() for row in np.random.default_rng(0).random((60, 11)) < 0.8])
+
+    def mine(baskets, threads):
+        if (sql := sql_or_none) is None:
+            return dbaudit.rules.mine(baskets, min_count=1, min_confidence=0, threads=threads)
+        sql.register("sales", baskets)
+        sql.execute(f"SET threads = {threads}")
+        return sql.sql(
+            queries.call("dbaudit_rules", "sales", None, "items", min_count=1, min_confidence=0)
+        ).to_arrow_table()
+
+    one, two = mine(baskets, 1), mine(baskets, 2)
+    assert len(one) == 3**11 - 2**12 + 1 > formulas.FULLY_ORDERED
     assert one.equals(two)
     assert one.equals(one.sort_by([("confidence", "descending"), ("count", "descending")]))

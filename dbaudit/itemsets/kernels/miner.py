@@ -5,7 +5,9 @@ from queue import Empty, SimpleQueue
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
+from dbaudit import formulas
 from dbaudit.itemsets.kernels import ordering, records, sets, sparse
 from dbaudit.itemsets.kernels.records import ENTRIES, ITEMSETS, NO_ROOM, STOPPED, WRITTEN, Definition, Work
 from dbaudit.itemsets.kernels.sets import Sets
@@ -62,9 +64,9 @@ class Found(NamedTuple):
         return threads.run(expand, self.batches)
 
     def ordered_pieces(self, labels: Ints, baskets: int, finish: Callable[[Int32s, Ints, Ints], Piece]) -> list[Piece]:
-        """The same, commonest first. Ties are in the order of their items, up to FULLY_ORDERED itemsets."""
+        """The same, commonest first. Ties are in the order of their items, unless the result is large."""
         entries = sum(batch.entries for batch in self.batches)
-        if self.size <= ordering.FULLY_ORDERED:
+        if formulas.is_fully_ordered(self.size):
             whole = Batch(np.concatenate([batch.records for batch in self.batches]), self.size, entries)
             itemsets, counts = self._replace(batches=[whole]).itemsets(len(labels))
             rows = ordering.as_lists(itemsets, counts.max(initial=0) - counts)
@@ -101,8 +103,12 @@ class Found(NamedTuple):
 
 
 def _room(itemsets: int, entries: int) -> tuple[Int32s, Ints, Ints]:
-    """Arrays for the starts, items and counts of so many itemsets."""
-    return np.empty(itemsets + 1, np.int32), np.empty(entries, np.int64), np.empty(itemsets, np.int64)
+    """Arrays for the starts, items and counts of so many itemsets.
+
+    Arrow's allocator reuses large blocks, for which NumPy's would ask the system for fresh pages each time.
+    """
+    items, counts = (np.frombuffer(pa.allocate_buffer(8 * size), np.int64) for size in (entries, itemsets))
+    return np.empty(itemsets + 1, np.int32), items, counts
 
 
 def _work(items: int, room: int) -> Work:

@@ -12,7 +12,6 @@ from dbaudit.itemsets.kernels.sets import Sets
 from dbaudit.runtime.arrays import Ints, int64
 from dbaudit.runtime.jit import kernel
 
-FULLY_ORDERED = 100_000  # rows; in a larger result, putting ties in order would cost about as much as mining it
 _BITS = 63
 
 

@@ -34,6 +34,8 @@ def test_the_owners_page_has_the_plot_and_digests_but_no_key(disputed):
     text = page("own.html")
     assert disputed.returncode == 1
     assert "<script>[red]x[/red]\\x1b[2J" in disputed.stdout
+    assert text.count("&lt;script&gt;[red]x[/red]\\x1b[2J") > 1
+    assert not re.search(r"&amp;|\\n", text)  # nothing is escaped twice
     assert text.count('class="missed"') > 5
     assert hashlib.sha256(Path("answer.csv").read_bytes()).hexdigest() in text
     with duckdb.connect("audits.duckdb") as con:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import duckdb
 
 from dbaudit.errors import InputError, UnfinishedError
+from dbaudit.runtime import interrupts
 
 # DuckDB has one type, IOException, for a full disk and for these faults of the input.
 _BAD_FILE = (
@@ -27,26 +28,24 @@ def says(error: BaseException, phrases: Sequence[str]) -> bool:
 
 @contextmanager
 def translated(subject: str = "") -> Iterator[None]:
-    """Turn an engine's errors into dbaudit's, one line long and without the SQL."""
+    """Turn an engine's errors into dbaudit's, one line long and without the SQL.
+
+    Ctrl-C stays a KeyboardInterrupt, however the engine words it, even where there is no connection to stop.
+    """
     try:
-        yield
-    except duckdb.InterruptException:
+        with interrupts.relayed(lambda: None):
+            yield
+    except duckdb.InterruptException:  # on a thread other than the main one, which alone hears Ctrl-C
         raise KeyboardInterrupt from None
     except duckdb.Error as error:
         line = re.sub(r"^[\w ]+ Error: (dbaudit: )?", "", str(error).partition("\n")[0])
-        # DuckDB keeps only the name of what a Python function raised.
-        if raised := re.match(r"""[^"']*Python exception occurred while executing the UDF.*?: (\w+)(: |:?$)""", line):
-            if raised[1] == "KeyboardInterrupt":
-                raise KeyboardInterrupt from None
+        # DuckDB puts its own words, and the exception's name, before the message of a Python function.
+        if raised := re.match(r"""[^"']*Python exception occurred while executing the UDF.*?: \w+(: |:?$)""", line):
             line = line[raised.end() :]
         unfinished = isinstance(error, duckdb.OperationalError | duckdb.InternalError | duckdb.FatalException)
         damaged = isinstance(error, duckdb.SerializationException) or says(error, _BAD_FILE)
         kind = UnfinishedError if unfinished and not damaged else InputError
         raise kind(f"{subject}: {line}" if subject else line) from error
-    except RuntimeError as error:  # which is how DuckDB reports Ctrl-C during a query
-        if str(error) == "Query interrupted":
-            raise KeyboardInterrupt from None
-        raise
     except sqlite3.Error as error:
         code = getattr(error, "sqlite_errorname", "")
         if code == "SQLITE_INTERRUPT":

@@ -82,9 +82,20 @@ def test_a_borrowed_connection_is_stopped_and_still_works(work):
     assert status_of(code, SCANS) == (42, "")
 
 
+@pytest.mark.parametrize("value", ["hash(range)", "pressed(range)"], ids=["in SQL", "in a Python function"])
+def test_a_relation_given_as_a_source(value):
+    code = (
+        "con = duckdb.connect(config={'threads': 1})\n"
+        "con.create_function('pressed', lambda n: signal.raise_signal(signal.SIGINT), ['BIGINT'], 'BIGINT')\n"
+        "rows = con.sql(f'SELECT max({sys.argv[1]}) AS x FROM range(1000000000000000)')\n"
+        "mine = dbaudit.outliers.mine; 'pressed' in sys.argv[1] or press(); mine(rows, p=0.9, d=5)"
+    )
+    assert status_of(code, value) == (-signal.SIGINT, "KeyboardInterrupt")
+
+
 def test_a_search_leaves_no_output():
     code = (
-        "from dbaudit.rules.kernels import anneal\n"
+        "from dbaudit.rules.hiding.kernels import anneal\n"
         "step = anneal._anneal\n"
         "def endless(board, search, large, heat, until, from_best):\n"
         "    until and os.kill(os.getpid(), signal.SIGINT)\n"

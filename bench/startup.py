@@ -43,13 +43,19 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as place:
         Path(place, "secrets.txt").write_text("yogurt => whole milk")
         hiding = ["--sensitive", f"{place}/secrets.txt", "--min-confidence", 0.3, "-o", f"{place}/out.csv", "--force"]
+        points = [letter, "--p", 0.8, "--d", 15, "--all-columns"]
+        job, answer, ledger = f"{place}/job", f"{place}/answer.parquet", ["--db", f"{place}/audits.duckdb"]
+        seconds("-m", "dbaudit", "outliers", "outsource", *points, "--job", "job", "-o", job, *ledger, runs=1)
         for number, (command, script) in enumerate([
             (["outliers", "check", letter, ids, "--p", 0.8, "--d", 15], [SKLEARN, letter, ids]),
             (["itemsets", "mine", *baskets], [MLXTEND, groceries]),
+            (["answer", job, "-o", answer, "--force"], None),
+            (["verify", "job", answer, *ledger], None),
             (["rules", "hide", *baskets, *hiding], None),
         ]):  # fmt: skip
             first, warm = (
                 seconds("-m", "dbaudit", *command, runs=n, NUMBA_CACHE_DIR=f"{place}/{number}") for n in (1, 7)
             )
             theirs = script and seconds("-c", *script)
-            row(f"`{' '.join(command[:2])}`", first, warm, theirs or "", f"{theirs / warm:.1f}x" if script else "")
+            name = command[0] if command[0] in ("answer", "verify") else " ".join(command[:2])
+            row(f"`{name}`", first, warm, theirs or "", f"{theirs / warm:.1f}x" if script else "")

@@ -1,19 +1,14 @@
 """The `dbaudit` process."""
 
+import atexit
 import errno
 import gc
 import io
 import logging
+import os
 import sys
+from contextlib import suppress
 from typing import Any, TextIO
-
-
-class _Unneeded:
-    """Arrow and Numba import pandas and SciPy just to see whether they are there, which would double a short run."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name in ("pandas", "scipy") and "pyspark" not in sys.modules:  # which does need pandas
-            raise ModuleNotFoundError(f"the dbaudit command does not load {name}", name=name)
 
 
 class _Outlet(io.FileIO):
@@ -40,8 +35,22 @@ def _forgiving(stream: TextIO) -> TextIO:
     return io.TextIOWrapper(outlet, stream.encoding, "backslashreplace", line_buffering=prompt)
 
 
+def _leave(statuses: list[int]) -> None:
+    """End the process without taking the libraries apart, which is a tenth of a short run and saves nothing.
+
+    Python calls this after its threads have ended and after every exit handler that was registered later. If the output
+    cannot be written, Python is left to say so.
+    """
+    with suppress(OSError, ValueError):
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        if statuses:
+            os._exit(statuses[0])
+
+
 def main() -> None:
-    sys.meta_path.insert(0, _Unneeded())
+    statuses: list[int] = []  # the command's exit status, once it has one
+    atexit.register(_leave, statuses)
     gc.set_threshold(1_000_000)  # or the collector would scan the modules again and again as they load
     sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
     logging.basicConfig(format="dbaudit: %(message)s")
@@ -50,8 +59,10 @@ def main() -> None:
 
     try:
         run()
-    finally:
-        gc.freeze()  # nor need it scan them on the way out
+    except SystemExit as end:
+        if isinstance(end.code, int):
+            statuses.append(end.code)
+        raise
 
 
 if __name__ == "__main__":

@@ -9,7 +9,9 @@ import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,8 @@ _HARMLESS = 1 << 20
 _REFUSED, _TOO_LARGE, _UNFINISHED = 2, 4, 5  # the child's statuses
 _CHILD = "import sys; sys.path[:] = sys.argv[1:]; from dbaudit.io.untrusted import serve; serve()"
 _FRUGAL = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"}
+
+_waiting: ContextVar[subprocess.Popen[bytes] | None] = ContextVar("waiting", default=None)  # a child started early
 
 
 def memory() -> int:
@@ -72,11 +76,43 @@ def _stored(path: Path, table: str | None, expect: Sequence[str]) -> pa.Table:
     return files.read(path, table, expect)
 
 
+def _is_harmless(path: Path) -> bool:
+    small = size_of(path) <= _HARMLESS
+    return small and all(files.is_text(part) and not files.is_compressed(part) for part in files.parts(path))
+
+
+def _started() -> subprocess.Popen[bytes]:
+    command, pipe = [sys.executable, "-c", _CHILD, *sys.path], subprocess.PIPE
+    return subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, pipesize=1 << 20, env=os.environ | _FRUGAL
+    )
+
+
+@contextmanager
+def _ended(child: subprocess.Popen[bytes]) -> Iterator[subprocess.Popen[bytes]]:
+    """The child does not outlive the block."""
+    with child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+@contextmanager
+def expecting(*paths: Path) -> Iterator[None]:
+    """If one of these files will need a child, start it now, so that it loads Python while the block does too."""
+    with ExitStack() as stack:
+        with suppress(Error, OSError):  # what is wrong with a file is said when it is read
+            if any(path.exists() and not _is_harmless(path) for path in paths):
+                stack.callback(_waiting.reset, _waiting.set(stack.enter_context(_ended(_started()))))
+        yield
+
+
 def confined(reader: Reader, path: Path, arguments: tuple[Any, ...], room: Room) -> pa.Table:
     """`reader(path, *arguments)`, or a refusal."""
-    size = size_of(path)
-    if size <= _HARMLESS and all(files.is_text(part) and not files.is_compressed(part) for part in files.parts(path)):
+    if _is_harmless(path):
         return _flat(reader(path, *arguments), path)
+    size = size_of(path)
     if size <= FLOOR // 8 and (table := _in_child(reader, path, arguments, FLOOR)) is not None:
         return table
     most = FLOOR + room()
@@ -109,10 +145,9 @@ def _decoded(kind: pa.DataType) -> pa.DataType:
 
 def _in_child(reader: Reader, path: Path, arguments: tuple[Any, ...], most: int) -> pa.Table | None:
     """None if the table needs more than `most` bytes, or if the reader crashed."""
-    command, pipe = [sys.executable, "-c", _CHILD, *sys.path], subprocess.PIPE
-    with subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, pipesize=1 << 20, env=os.environ | _FRUGAL
-    ) as child:
+    early = _waiting.get()
+    _waiting.set(None)  # a child reads one file only
+    with _ended(early or _started()) as child:
         assert child.stdin and child.stdout
         try:
             with child.stdin:
@@ -128,8 +163,6 @@ def _in_child(reader: Reader, path: Path, arguments: tuple[Any, ...], most: int)
             return None
         except (pa.ArrowInvalid, OSError):  # the child was stopped as it sent the table
             return None
-        finally:
-            child.kill()
 
 
 def _declared(path: Path) -> int:

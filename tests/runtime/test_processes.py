@@ -88,11 +88,11 @@ def test_a_cached_kernel_is_compiled_again_when_a_step_in_another_file_changes()
     shutil.copytree(Path(dbaudit.__file__).parent, "dbaudit", ignore=shutil.ignore_patterns("__pycache__"))
     kernels = Path("dbaudit/outliers/kernels")
     (kernels / "outer.py").write_text(
-        "from dbaudit.jit import kernel\nfrom .inner import value\n@kernel\ndef run(): return value()"
+        "from dbaudit.runtime.jit import kernel\nfrom .inner import value\n@kernel\ndef run(): return value()"
     )
     code = "from dbaudit.outliers.kernels.outer import run; print(run(), len(run.stats.cache_hits))"
     seen = []
     for value in (1, 1, 22):
-        (kernels / "inner.py").write_text(f"from dbaudit.jit import step\n@step\ndef value(): return {value}")
+        (kernels / "inner.py").write_text(f"from dbaudit.runtime.jit import step\n@step\ndef value(): return {value}")
         seen.append(python(code))
     assert seen == [["1", "0"], ["1", "1"], ["22", "0"]]

@@ -36,7 +36,7 @@ def _forgiving(stream: TextIO) -> TextIO:
 
 
 def _leave(statuses: list[int]) -> None:
-    """End the process without taking the libraries apart, which is a tenth of a short run and saves nothing.
+    """End the process without taking the libraries apart, which takes time and saves nothing.
 
     Python calls this after its threads have ended and after every exit handler that was registered later. If the output
     cannot be written, Python is left to say so.
@@ -51,6 +51,8 @@ def _leave(statuses: list[int]) -> None:
 def main() -> None:
     statuses: list[int] = []  # the command's exit status, once it has one
     atexit.register(_leave, statuses)
+    # NumPy and SciPy each start threads for OpenBLAS, which by default spin for a while on cores that have work to do.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     gc.set_threshold(1_000_000)  # or the collector would scan the modules again and again as they load
     sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
     logging.basicConfig(format="dbaudit: %(message)s")

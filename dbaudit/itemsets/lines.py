@@ -76,7 +76,7 @@ def _without_remarks(content: str, blank_lines: str | None) -> str:
         remarks = re.match(r"([@#%].*\n)+\s*\n", content)
         content = others if is_numbered else _PLAINLY_MARKED.sub("", content)
         content = content.lstrip("\n") if remarks else content
-    over_numbers = re.match(r"(.*[^\W\d].*\n\s*){1,5}(?=\d)", content)
+    over_numbers = re.match(r"((?=.*[^\W\d]).*\n\s*){1,5}(?=\d)", content)
     if over_numbers and _NUMBERS.fullmatch(content, over_numbers.end()):
         words = set(re.findall(r"[^\s,;|]+", over_numbers[0]))
         if sum(not word.isdigit() for word in words) * 2 > len(words) and "," not in over_numbers[0]:

@@ -70,7 +70,7 @@ def _layout() -> dict[str, list[tuple[str, str]]]:
     """The columns of sql/ledger/tables.sql, with their DuckDB types."""
     with stages.opened() as stage:
         query = "SELECT table_name, list((column_name, data_type) ORDER BY column_index) FROM duckdb_columns()"
-        return dict(stage.con.execute(f"{query} WHERE table_name LIKE 'dbaudit%' GROUP BY ALL").fetchall())
+        return dict(stage.sql(f"{query} WHERE table_name LIKE 'dbaudit%' GROUP BY ALL").fetchall())
 
 
 def _stored_as(kind: str) -> tuple[str, str]:

@@ -46,7 +46,7 @@ class Points:
 def type_names(table: pa.Table) -> dict[str, str]:
     """DuckDB's name for the type of each column."""
     with stages.opened(source=table[:0]) as stage:
-        return dict(zip(table.column_names, map(str, stage.con.view("source").types), strict=True))
+        return dict(zip(table.column_names, map(str, stage.sql("FROM source").types), strict=True))
 
 
 def read(

@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel oldest
+.PHONY: demo test test-all lint wheel oldest
 
 demo: .venv/ready
 	$(BIN)/dbaudit demo
 
 test: .venv/ready
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto -m 'not thorough'
+
+test-all: test
+	$(BIN)/pytest -n auto -m thorough
+	$(BIN)/pytest -n auto --hostile -m 'not thorough' -k 'plain or kernels' tests/outliers tests/itemsets tests/rules
 
 lint: .venv/ready
 	$(BIN)/ruff check .

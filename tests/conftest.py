@@ -30,6 +30,13 @@ def pytest_addoption(parser):
     parser.addoption("--hostile", action="store_true", help="Run the SQL fixtures under unusual DuckDB settings.")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for test in items:
+        if "data" in test.fixturenames or test.path.parent.name == "spark" or test.path.name == "test_faults.py":
+            test.add_marker(pytest.mark.thorough)
+
+
 @pytest.fixture(scope="session")
 def hostile_settings():
     return HOSTILE

@@ -1,29 +1,51 @@
-"""Exact answers about how many rows lie farther than d, from the tree."""
+"""Exact answers about how many rows lie farther than d, from whichever search suits the rows."""
 
+from collections.abc import Callable
 from copy import copy
+from typing import Protocol
 
 import numpy as np
 
 from dbaudit import threads
-from dbaudit.arrays import Bools, Floats, Ints
-from dbaudit.outliers.kernels import moments, search, tree
-from dbaudit.outliers.kernels.search import INNER, NEAR, OUTER, WORK
+from dbaudit.arrays import Bools, Ints
+from dbaudit.outliers.kernels import lists, trial, walks
+from dbaudit.outliers.kernels.distances import INNER, NEAR, OUTER, WORK, Points
 
-_TASK_WORK = 1 << 31  # the most multiplications in one task, which bounds the wait for Ctrl-C
 _TOGETHER = 1 << 21  # rows, which bounds memory
 
 
-class Index:
-    """Rows are addressed by their *place* in tree order; `rows` turns places into row numbers."""
+class Search(Protocol):
+    """Counts rows within d. Counts have the columns INNER, NEAR, OUTER and WORK, and may stop at `enough`."""
 
-    def __init__(self, points: Floats, d: float, min_far: int) -> None:
+    rows: Ints  # the row at each place; similar rows have places close together
+
+    def mark(self, enough: int, settled: Bools, by_moments: bool) -> None:
+        """Mark, by place, rows that can be proved to have enough near ones without counting."""
+
+    def count_own(self, places: Ints, enough: int) -> Ints:
+        """Counts for the rows at sorted places, in which NEAR is on the right side of `enough`."""
+
+    def count_others(self, points: Points, enough: int, careful: bool) -> Ints:
+        """The same for any points. If `careful`, every count under `enough` is exact."""
+
+    def counter(self, drawn: Ints, long: bool) -> Callable[[Ints], Ints]:
+        """From sorted places to how many `drawn` rows are surely and possibly near and, if `long`, what it cost."""
+
+
+class Index:
+    """Rows are addressed by their *place* in the search's order; `rows` turns places into row numbers."""
+
+    def __init__(self, points: Points, d: float, min_far: int) -> None:
         self.points, self.d, self.min_far = points, float(d), min_far
         self.enough = len(points) - min_far + 1  # near rows, itself included, that make a row ordinary
-        self._tree = tree.build(points, self.d, self.enough)
-        self.rows = self._tree.order
+        frame = trial.frame_for(points, self.enough, self.d)
+        self.search: Search = (
+            lists.Search(points, self.d, frame) if frame else walks.Search(points, self.d, self.enough)
+        )
+        self.rows = self.search.rows
 
     def at(self, min_far: int) -> "Index":
-        """The same tree, for another threshold."""
+        """The same search, for another threshold."""
         other = copy(self)
         other.min_far, other.enough = min_far, len(self.points) - min_far + 1
         return other
@@ -31,21 +53,14 @@ class Index:
     def doubtful(self, asked: Bools | None = None, *, by_moments: bool = True) -> Bools:
         """By place, whether a row is `asked` about and needs counting. Others are proved ordinary by whole nodes."""
         settled = np.zeros(len(self.points), np.bool_) if asked is None else ~asked[self.rows]
-        search.mark_clumps(self._tree, self.enough, settled)
-        if by_moments:
-            moments.mark(self._tree, self.enough, settled)
+        self.search.mark(self.enough, settled, by_moments)
         return ~settled
 
     def settle(self, places: Ints) -> tuple[Bools, Ints]:
         """For sorted places, whether each row is an outlier, and how many distances it cost to know."""
         outlying, work = np.empty(len(places), np.bool_), np.empty(len(places), np.int64)
         for start, stop in threads.spans(len(places), _TOGETHER):
-            some = places[start:stop]
-            counts = self._count(self.points, self.rows[some], some, self.enough, careful=False)
-            doubts = np.flatnonzero((counts[:, INNER] < self.enough) & (counts[:, OUTER] >= self.enough))
-            if len(doubts):
-                again = some[doubts]
-                counts[doubts] = self._count(self.points, self.rows[again], again, self.enough, careful=True)
+            counts = self.search.count_own(places[start:stop], self.enough)
             outlying[start:stop], work[start:stop] = counts[:, NEAR] < self.enough, counts[:, WORK]
         return outlying, work
 
@@ -55,31 +70,15 @@ class Index:
         places = np.flatnonzero(self.doubtful(asked))
         return np.sort(self.rows[places[self.settle(places)[0]]])
 
-    def far_counts(self, probes: Floats, floor: int = 0) -> Ints:
+    def outlying(self, probes: Points) -> Bools:
+        """For any points, whether at least `min_far` rows are farther than d: that is, fewer than `enough` are near."""
+        outlying = np.empty(len(probes), np.bool_)
+        for start, stop in threads.spans(len(probes), _TOGETHER):
+            counts = self.search.count_others(probes[start:stop], self.enough, careful=False)
+            outlying[start:stop] = counts[:, NEAR] < self.enough
+        return outlying
+
+    def far_counts(self, probes: Points, floor: int = 0) -> Ints:
         """For any points: rows farther than d, then the least and most that rounding allows; at least `floor`."""
-        places = np.empty(len(probes), np.int64)
-        search.locate(self._tree, probes, places)
-        picks = np.argsort(places)
-        counts = np.empty((len(probes), 4), np.int64)
-        counts[picks] = self._count(probes, picks, places[picks], len(self.points) - floor, careful=True)
+        counts = self.search.count_others(probes, len(self.points) - floor, careful=True)
         return np.maximum(len(self.points) - counts[:, [NEAR, OUTER, INNER]], floor)
-
-    def near_among(self, some: tree.Tree, places: Ints) -> Ints:
-        """For sorted places: how many rows of another tree are surely and possibly near, and what it cost to know."""
-        counts = self._count(self.points, self.rows[places], places, len(some.order) + 1, careful=False, among=some)
-        return counts[:, [INNER, OUTER, WORK]]
-
-    def _count(
-        self, probes: Floats, picks: Ints, places: Ints, enough: int, careful: bool, among: tree.Tree | None = None
-    ) -> Ints:
-        nodes, walked = self._tree.nodes, among or self._tree
-        edges = np.empty(len(places) + 1, np.int64)
-        blocks = search.cut_blocks(nodes, np.searchsorted(places, nodes[:, [tree.START, tree.STOP]]), edges) - 1
-        counts = np.empty((len(places), 4), np.int64)
-        size = min(blocks // (16 * threads.count()), _TASK_WORK // (16 * len(walked.order) * probes.shape[1]))
-        threads.run(
-            lambda span: search.walk(walked, probes, picks, edges[span[0] : span[1] + 1], enough, careful, counts),
-            threads.spans(blocks, size),
-            "Counting neighbours",
-        )
-        return counts

@@ -14,6 +14,8 @@ from dbaudit.jit import kernel, step
 from dbaudit.outliers.kernels.panels import BLOCK, STRIDE
 from dbaudit.outliers.kernels.tree import CHILD, MEAN, START, STOP, Tree
 
+ROWS_PER_COLUMN = 100  # when fewer near rows are needed, counting them is cheaper
+
 _SLACK = 1e-6  # far above the rounding error of sums of 2^31 terms, in units of d
 _MOST_NODES = 512
 
@@ -21,7 +23,7 @@ _MOST_NODES = 512
 def mark(tree: Tree, enough: int, ordinary: Bools) -> None:
     """Mark, in tree order, more rows that have `enough` near ones, if that promises to be cheaper than counting."""
     rows, columns = tree.points.shape
-    doubtful = np.flatnonzero(~ordinary) if enough >= 100 * columns else ()
+    doubtful = np.flatnonzero(~ordinary) if enough >= ROWS_PER_COLUMN * columns else ()
     if len(doubtful) * enough < 200 * rows * columns:
         return
     largest = max(enough // 3, rows // _MOST_NODES)

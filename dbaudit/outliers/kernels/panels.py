@@ -10,6 +10,7 @@ import numpy as np
 
 from dbaudit.arrays import Float32s, Floats, Ints
 from dbaudit.jit import kernel, step
+from dbaudit.outliers.kernels.distances import Points
 from dbaudit.outliers.kernels.lanes import SURE, WIDTH, add_product, load, tally, total, zeros
 
 BLOCK = 128  # probes handled together
@@ -22,7 +23,7 @@ _CLAMP = 1e9
 
 
 @step
-def pack(points: Floats, rows: Ints, centre: Floats, d: float, panels: Float32s) -> None:
+def pack(points: Points, rows: Ints, centre: Floats, d: float, panels: Float32s) -> None:
     """Write `points[rows]` into `panels`. Unused lanes get an infinite norm, so they are near nothing."""
     columns = points.shape[1]
     scale = 1.0 / d
@@ -84,12 +85,12 @@ def scan(panels: Float32s, first: int, last: int, aimed: Float32s, slots: Ints, 
 
 
 @kernel
-def pack_rows(points: Floats, rows: Ints, centre: Floats, d: float, panels: Float32s) -> None:
+def pack_rows(points: Points, rows: Ints, centre: Floats, d: float, panels: Float32s) -> None:
     pack(points, rows, centre, d, panels)
 
 
 @kernel
-def count_near(panels: Float32s, centre: Floats, d: float, points: Floats, rows: Ints, bounds: Ints) -> None:
+def count_near(panels: Float32s, centre: Floats, d: float, points: Points, rows: Ints, bounds: Ints) -> None:
     """Add to `bounds[i]` how many packed rows are surely, and how many possibly, near `points[rows[i]]`."""
     columns = points.shape[1]
     count = len(panels) // (WIDTH * (columns + 1))

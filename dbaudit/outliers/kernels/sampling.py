@@ -17,9 +17,7 @@ import numpy as np
 
 from dbaudit import threads
 from dbaudit.arrays import Bools, Ints
-from dbaudit.outliers.kernels import panels, tree
 from dbaudit.outliers.kernels.index import Index
-from dbaudit.outliers.kernels.lanes import WIDTH
 
 _FIRST_LOOK = 64
 _ROUNDING = 1e-3  # covers the error of lgamma on billions of rows
@@ -27,7 +25,7 @@ _PILOT = 32
 _INDEX_COST = 1.4  # of one distance in the index, which also tests boxes, in sampled distances
 _LOOK_COST = 100  # of carrying one row through one look, in distances
 _PACK_COST, _TREE_COST = 150, 500  # of drawing one row, and packing it or putting it in a tree
-_LONG, _CLUMP = 8192, 256  # rows in a stretch that gets a tree, and in a tight node of it that is left whole
+_LONG = 8192  # rows in a stretch that may get a tree
 _TOGETHER = 1 << 21  # claims, which bounds memory
 _LEAST_ENOUGH, _LEAST_WORK = 600, 1 << 25  # below either, the index is done before sampling could pay for itself
 
@@ -86,34 +84,12 @@ class Sample:
             found = np.concatenate([found, fresh])
         return found
 
-    def _counter(self, drawn: Ints) -> Callable[[Ints], Ints]:
-        """What `Index.near_among` gives, for these rows."""
-        index, points = self._index, self._index.points
-        if len(drawn) >= _LONG:
-            some = tree.build(points, index.d, _CLUMP, drawn)
-            return lambda places: index.near_among(some, places)
-        centre = np.median(points[drawn[:: len(drawn) // WIDTH]], axis=0)
-        packed = np.empty(len(drawn) * (points.shape[1] + 1), np.float32)
-        panels.pack_rows(points, drawn, centre, index.d, packed)
-
-        def scanned(places: Ints) -> Ints:
-            rows, counts = index.rows[places], np.zeros((len(places), 3), np.int64)
-            threads.run(
-                lambda span: panels.count_near(
-                    packed, centre, index.d, points, rows[slice(*span)], counts[slice(*span)]
-                ),
-                threads.spans(len(rows), max((1 << 25) // len(packed), panels.BLOCK)),
-                "Sampling neighbours",
-            )
-            return counts
-
-        return scanned
-
     def confirms(self, look: int, places: Ints, claimed: Bools, bounds: Ints) -> Bools:
         """Add the look's stretch to the rows' `bounds` on near rows seen, and say which claims are now confirmed."""
         if look == self.drawn:
             limits = cutoffs(self.ends[look + 1], len(self._seen), self._index.enough, self._evidence)
-            self._looks.append((self._counter(self._draw(self.ends[look + 1] - self.ends[look])), *limits))
+            drawn = self._draw(self.ends[look + 1] - self.ends[look])
+            self._looks.append((self._index.search.counter(drawn, len(drawn) >= _LONG), *limits))
         count, most, fewest = self._looks[look]
         bounds += count(places)
         return np.where(claimed, bounds[:, 1] <= most, bounds[:, 0] >= fewest)

@@ -10,15 +10,11 @@ import numpy as np
 
 from dbaudit.arrays import Bools, Floats, Ints, int64
 from dbaudit.jit import kernel, step
+from dbaudit.outliers.kernels.distances import INNER, NEAR, OUTER, ROUNDING, WORK, Points
 from dbaudit.outliers.kernels.lanes import SURE, WIDTH
 from dbaudit.outliers.kernels.panels import BLOCK, RUN, STRIDE, aim, scan
 from dbaudit.outliers.kernels.tree import CHILD, HIGH, LOW, MAX_DEPTH, MEAN, PANEL, START, STOP, Tree
 
-ROUNDING = 1e-9  # a distance this close to d, relatively, may fall on either side in another program
-
-# What is counted for a probe: rows within d (1 - ROUNDING), d, and d (1 + ROUNDING), then its cost in distances.
-# After a walk that is not careful, INNER is only a lower bound and OUTER an upper bound.
-INNER, NEAR, OUTER, WORK = range(4)
 _PROBE, _SHUT = 4, 5  # the probe's place in the output; the depth of the node it has no need to enter
 _BOX_COST = 12
 
@@ -45,7 +41,7 @@ def _box_distances(block: Floats, size: int, box: Floats, nearest: Floats, farth
 
 
 @step
-def _nearer_child(boxes: Floats, left: int, target: Floats) -> int:
+def _nearer_child(boxes: Floats, left: int, target: Points) -> int:
     lead = 0.0
     for j in range(len(target)):
         lead += (boxes[left, MEAN, j] - target[j]) ** 2 - (boxes[left + 1, MEAN, j] - target[j]) ** 2
@@ -53,7 +49,7 @@ def _nearer_child(boxes: Floats, left: int, target: Floats) -> int:
 
 
 @step
-def _recount(points: Floats, rows: Ints, block: Floats, i: int, limits: tuple[float, ...], state: Ints) -> None:
+def _recount(points: Points, rows: Ints, block: Floats, i: int, limits: tuple[float, ...], state: Ints) -> None:
     """The definition itself: the float64 sum of squared differences, column by column."""
     for row in rows:
         squared = 0.0
@@ -80,7 +76,7 @@ def _retire(block: Floats, state: Ints, size: int, enough: int, counts: Ints) ->
 
 
 @kernel
-def walk(tree: Tree, probes: Floats, picks: Ints, edges: Ints, enough: int, careful: bool, counts: Ints) -> None:
+def walk(tree: Tree, probes: Points, picks: Ints, edges: Ints, enough: int, careful: bool, counts: Ints) -> None:
     """Fill `counts[i]` for `probes[picks[i]]`, for the blocks of i that lie between successive `edges`."""
     points, d, order, nodes, boxes, panels = tree
     columns = points.shape[1]
@@ -193,13 +189,13 @@ def mark_clumps(tree: Tree, enough: int, clumped: Bools) -> None:
 
 
 @kernel
-def locate(tree: Tree, probes: Floats, places: Ints) -> None:
+def locate(nodes: Ints, boxes: Floats, probes: Points, places: Ints) -> None:
     """For each probe, a place in tree order among rows close to it."""
     for i in range(len(probes)):
         node = int64(0)
-        while tree.nodes[node, CHILD]:
-            node = _nearer_child(tree.boxes, tree.nodes[node, CHILD], probes[i])
-        places[i] = tree.nodes[node, START]
+        while nodes[node, CHILD]:
+            node = _nearer_child(boxes, nodes[node, CHILD], probes[i])
+        places[i] = nodes[node, START]
 
 
 @kernel

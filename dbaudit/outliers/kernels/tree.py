@@ -12,6 +12,7 @@ import numpy as np
 from dbaudit import threads
 from dbaudit.arrays import Float32s, Floats, Ints, int64
 from dbaudit.jit import kernel, step
+from dbaudit.outliers.kernels.distances import Points
 from dbaudit.outliers.kernels.lanes import WIDTH
 from dbaudit.outliers.kernels.panels import pack
 
@@ -26,7 +27,7 @@ _TIGHT = 1 / 6  # of d
 
 
 class Tree(NamedTuple):
-    points: Floats
+    points: Points
     d: float
     order: Ints  # row numbers; each node owns a run of them
     nodes: Ints
@@ -34,11 +35,23 @@ class Tree(NamedTuple):
     panels: Float32s
 
 
-def build(points: Floats, d: float, enough: int, some: Ints | None = None) -> Tree:
+def build(points: Points, d: float, enough: int, some: Ints | None = None) -> Tree:
     """Index `points`, or `some` of them, for counting rows within `d`, where `enough` near rows settle a row."""
     order = np.arange(len(points)) if some is None else some.copy()
-    rows, columns = len(order), points.shape[1]
-    leaf = 128 if columns <= 4 or enough < 256 else 256
+    columns = points.shape[1]
+    nodes = cut(points, order, d, enough, 128 if columns <= 4 or enough < 256 else 256)
+    leaves, count = lay_out(nodes, WIDTH)
+    tree = Tree(
+        points, d, order, nodes, np.empty((len(nodes), 3, columns)), np.empty(count * WIDTH * (columns + 1), np.float32)
+    )
+    threads.run(lambda piece: _fill_leaves(tree, piece), shares(leaves, len(order) * columns))
+    fill_branches(nodes, tree.boxes)
+    return tree
+
+
+def cut(points: Points, order: Ints, d: float, enough: int, leaf: int) -> Ints:
+    """Rearrange `order` into leaves of at most `leaf` rows, but for tight ones, and return the nodes."""
+    rows = len(order)
     spare = np.empty(rows, np.int64)
     nodes = np.zeros((rows // (_SMALLEST // 2) + 2, 4), np.int64)
     nodes[0, STOP] = rows
@@ -50,7 +63,7 @@ def build(points: Floats, d: float, enough: int, some: Ints | None = None) -> Tr
         large = [node for node in level if nodes[node, STOP] - nodes[node, START] > grain]
         subtrees += [node for node in level if node not in large]
         cuts = [(node, free + 2 * i, 1) for i, node in enumerate(large)]
-        threads.run(lambda cut: _grow(points, d, enough, leaf, order, spare, nodes, *cut), cuts)
+        threads.run(lambda task: _grow(points, d, enough, leaf, order, spare, nodes, *task), cuts)
         free += 2 * len(large)
         level = [child + side for node, child, _ in cuts if nodes[node, CHILD] for side in (0, 1)]
     cuts = []
@@ -58,24 +71,29 @@ def build(points: Floats, d: float, enough: int, some: Ints | None = None) -> Tr
         most = max(int(nodes[node, STOP] - nodes[node, START]) // _SMALLEST - 1, 0)
         cuts.append((node, free, most))
         free += 2 * most
-    threads.run(lambda cut: _grow(points, d, enough, leaf, order, spare, nodes, *cut), cuts)
+    threads.run(lambda task: _grow(points, d, enough, leaf, order, spare, nodes, *task), cuts)
 
     used = nodes[:, STOP] > 0
     nodes = nodes[used]
     nodes[:, CHILD] = (np.cumsum(used) - 1)[nodes[:, CHILD]]
+    return nodes
+
+
+def lay_out(nodes: Ints, width: int) -> tuple[Ints, int]:
+    """Give each leaf its run of panels of `width` rows. Returns the leaves, and how many panels they need."""
     leaves = np.flatnonzero(nodes[:, CHILD] == 0)
-    widths = -((nodes[leaves, START] - nodes[leaves, STOP]) // WIDTH)
+    widths = -((nodes[leaves, START] - nodes[leaves, STOP]) // width)
     nodes[leaves, PANEL] = np.cumsum(widths) - widths
-    panels = np.empty(widths.sum() * WIDTH * (columns + 1), np.float32)
-    tree = Tree(points, d, order, nodes, np.empty((len(nodes), 3, columns)), panels)
-    pieces = 1 if rows * columns < 1 << 16 else 4 * threads.count()
-    threads.run(lambda piece: _fill_leaves(tree, piece), np.array_split(leaves, pieces))
-    _fill_branches(nodes, tree.boxes)
-    return tree
+    return leaves, int(widths.sum())
+
+
+def shares(leaves: Ints, values: int) -> list[Ints]:
+    """The leaves as tasks for threads, given how many values they hold."""
+    return np.array_split(leaves, 1 if values < 1 << 16 else 4 * threads.count())
 
 
 @step
-def _bound(points: Floats, rows: Ints, stride: int, box: Floats) -> float:
+def bound(points: Points, rows: Ints, stride: int, box: Floats) -> float:
     """Put the box and mean of every `stride`-th row in `box`, and return its squared diagonal."""
     columns = points.shape[1]
     low, high, mean = box[LOW], box[HIGH], box[MEAN]
@@ -96,12 +114,12 @@ def _bound(points: Floats, rows: Ints, stride: int, box: Floats) -> float:
 
 
 @step
-def _choose_cut(points: Floats, rows: Ints, tight: float, sample: Floats, whole: Floats) -> tuple[int, float]:
+def _choose_cut(points: Points, rows: Ints, tight: float, sample: Floats, whole: Floats) -> tuple[int, float]:
     """The column and value at which to cut `rows`, or column -1 if their squared diagonal is within `tight`."""
     columns = points.shape[1]
     stride = max(len(rows) // _SAMPLE, 1)
     best, widest, value = -1, 0.0, 0.0
-    if _bound(points, rows, stride, sample) > tight:
+    if bound(points, rows, stride, sample) > tight:
         spread = whole[LOW]
         for j in range(columns):
             spread[j] = 0.0
@@ -111,7 +129,7 @@ def _choose_cut(points: Floats, rows: Ints, tight: float, sample: Floats, whole:
         for j in range(columns):
             if spread[j] > widest:
                 best, widest, value = j, spread[j], sample[MEAN, j]
-    elif _bound(points, rows, int64(1), whole) > tight:
+    elif bound(points, rows, int64(1), whole) > tight:
         # A clump with strays that the sample missed: cut off all those on its worst side.
         for j in range(columns):
             below, above = sample[LOW, j] - whole[LOW, j], whole[HIGH, j] - sample[HIGH, j]
@@ -123,7 +141,7 @@ def _choose_cut(points: Floats, rows: Ints, tight: float, sample: Floats, whole:
 
 
 @step
-def _partition(points: Floats, rows: Ints, spare: Ints, column: int, value: float) -> int:
+def _partition(points: Points, rows: Ints, spare: Ints, column: int, value: float) -> int:
     """Move the rows with at most `value` in `column` to the front, keeping their order, and count them."""
     left = right = np.uint64(0)
     for at in range(len(rows)):
@@ -139,7 +157,7 @@ def _partition(points: Floats, rows: Ints, spare: Ints, column: int, value: floa
 
 @kernel
 def _grow(
-    points: Floats, d: float, enough: int, leaf: int, order: Ints, spare: Ints, nodes: Ints,
+    points: Points, d: float, enough: int, leaf: int, order: Ints, spare: Ints, nodes: Ints,
     root: int, free: int, cuts: int,
 ) -> None:  # fmt: skip
     """Make up to `cuts` cuts below `root`, depth first, numbering new nodes from `free`."""
@@ -172,13 +190,13 @@ def _grow(
 def _fill_leaves(tree: Tree, leaves: Ints) -> None:
     for node in leaves:
         rows = tree.order[tree.nodes[node, START] : tree.nodes[node, STOP]]
-        _bound(tree.points, rows, int64(1), tree.boxes[node])
+        bound(tree.points, rows, int64(1), tree.boxes[node])
         first = tree.nodes[node, PANEL] * WIDTH * (tree.points.shape[1] + 1)
         pack(tree.points, rows, tree.boxes[node, MEAN], tree.d, tree.panels[first:])
 
 
 @kernel
-def _fill_branches(nodes: Ints, boxes: Floats) -> None:
+def fill_branches(nodes: Ints, boxes: Floats) -> None:
     for node in range(len(nodes) - 1, -1, -1):  # children are numbered after their parent
         left = nodes[node, CHILD]
         if left:

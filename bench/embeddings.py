@@ -1,0 +1,79 @@
+"""Outliers among real embeddings as unit vectors, beside their peers, on two threads with index building included.
+
+The matrices are the token embeddings of two public models, which are downloaded once. A time marked ~ is scaled up from
+a sample of the rows.
+"""
+
+import statistics
+import tracemalloc
+from functools import partial
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+from safetensors import safe_open
+from threadpoolctl import threadpool_limits
+
+from bench.harness import best_time, header, row, wanted
+from bench.outlier_peers import THREADS, brute_scores, estimate, faiss_scores, gemm
+from dbaudit import threads
+from dbaudit.outliers.kernels.index import Index
+from dbaudit.outliers.kernels.top import top
+
+MODELS = {
+    "MiniLM": ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "embeddings.word_embeddings.weight"),
+    "GPT-2": ("openai-community/gpt2", "wte.weight"),
+}
+NEIGHBOURS, SHARES = (5, 10, 50), (0.001, 0.005, 0.02)
+
+
+def unit_vectors(model, tensor):
+    with safe_open(hf_hub_download(model, "model.safetensors"), "np") as weights:
+        points = weights.get_tensor(tensor).astype(np.float32)
+    return points / np.linalg.norm(points, axis=1, keepdims=True)
+
+
+def outliers(points, d, k):
+    return Index(points, d, len(points) - k).outliers()
+
+
+def compare(name, points, k):
+    """Print a line for each share of outliers, and yield its two ratios."""
+    scorers = [estimate(partial(peer, points, k), points) for peer in (faiss_scores, brute_scores)]
+    for share in SHARES:
+        ranking, (rows, scores) = best_time(partial(top, points, k, round(share * len(points)) + 1), budget=1.0)
+        d = float(np.sqrt(scores[-2:]).mean())
+        mining, found = best_time(partial(outliers, points, d, k), budget=1.0)
+        assert np.array_equal(found, np.sort(rows[scores > d * d]))
+        for _, sampled, theirs in scorers:
+            clear = np.abs(theirs - d) > 1e-4  # the peers round in float32
+            assert np.array_equal((theirs > d)[clear], np.isin(sampled, found)[clear])
+        products, sampled, _ = estimate(partial(gemm, points, d, k + 1), points)
+        ratios = products / mining, min(seconds for seconds, *_ in scorers) / ranking
+        row(
+            *(name, k, len(found), mining, f"{'~' * (len(sampled) < len(points))}{products:.3g}", f"{ratios[0]:.1f}x"),
+            *(ranking, *(f"~{seconds:.3g}" for seconds, *_ in scorers), f"{ratios[1]:.0f}x"),
+        )
+        yield ratios
+
+
+def memory(points):
+    """The points and the most that the largest job allocates beside them, in MB."""
+    tracemalloc.start()
+    top(points, max(NEIGHBOURS), round(max(SHARES) * len(points)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return (points.nbytes + peak) / 1e6
+
+
+if __name__ == "__main__":
+    header("Matrix", "k", "Outliers", "With d (s)", "GEMM", "Ratio", "Top (s)", "faiss", "scikit-learn", "Ratio")
+    ratios, notes = [], []
+    with threads.limit(THREADS), threadpool_limits(THREADS):
+        for name in filter(wanted, MODELS):
+            points = unit_vectors(*MODELS[name])
+            for k in NEIGHBOURS:
+                outliers(points[:5000], 1.0, k), top(points[:5000], k, 5)  # loads the kernels
+                ratios += compare(name, points, k)
+            notes.append(f"{name}: {points.nbytes / 1e6:.0f} MB of data, {memory(points):.0f} MB of arrays at the peak")
+    with_d, ranked = map(statistics.geometric_mean, zip(*ratios, strict=True))
+    print(f"\nGeometric means: {with_d:.1f}x with d, {ranked:.0f}x for the top rows", *notes, sep="\n")

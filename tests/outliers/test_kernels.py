@@ -256,3 +256,11 @@ def test_dot_products_are_the_same_on_a_processor_with_fewer_instructions(featur
         pytest.skip("this processor cannot run them")
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
     subprocess.run([sys.executable, "-c", PRODUCTS], env=environment, check=True)
+
+
+def test_a_sample_that_holds_all_the_top_rows_does_not_lose_the_next_ones():
+    """The guessed cut is then too high. The sample is seeded, so the lonely rows can be put right where it looks."""
+    rng = np.random.default_rng(1)
+    points = rng.normal(size=(1600, 2))
+    points[np.random.default_rng(0).choice(1600, 100, replace=False)[:30]] = 1000 * rng.normal(size=(30, 2))
+    assert listed(top.top(points, 3, 40)) == top_of(scores_of(points, 3), 40)

@@ -9,11 +9,11 @@ import math
 import numpy as np
 
 from dbaudit import threads
-from dbaudit.arrays import Float32s, Floats, Int32s, Ints
+from dbaudit.arrays import Float32s, Int32s, Ints
 from dbaudit.jit import kernel
 from dbaudit.outliers.kernels import codes
 from dbaudit.outliers.kernels.codes import Codes, Frame, Tiles, multiply
-from dbaudit.outliers.kernels.vectors import NORM, PROBES, STEP, TILE, compare
+from dbaudit.outliers.kernels.vectors import NORM, PROBES, STEP, TILE, borrowed, compare
 
 MOST = 1 << 12  # lists. A key is a float32 squared distance to a centre whose lowest bits are replaced by its number.
 _ROUNDS, _SAMPLE = 3, 32  # of training, and rows for each list
@@ -37,16 +37,15 @@ def centres_of(rows: Codes) -> Tiles:
         return codes.pack(codes.encode(centres, Frame(np.zeros(columns), 1.0, rows.fine)), np.arange(count))
 
     for _ in range(_ROUNDS):
-        homes = nearest(coded(), rows, sample)[0]
+        homes = nearest(coded(), rows, sample)
         sums *= 1e-6  # enough for a list that is left empty to keep its direction
         _add_up(rows.words, rows.fine, sample, homes, sums)
     return coded()
 
 
-def nearest(centres: Tiles, probes: Codes, picks: Ints) -> tuple[Ints, Floats]:
-    """Each picked probe's nearest centre, and roughly its squared distance in the frame's unit."""
-    keys = _keys(centres, probes, picks, 1)[:, 0]
-    return (keys % MOST).astype(np.int64), keys.view(np.float32).astype(np.float64)
+def nearest(centres: Tiles, probes: Codes, picks: Ints) -> Ints:
+    """Each picked probe's nearest centre."""
+    return (_keys(centres, probes, picks, 1)[:, 0] % MOST).astype(np.int64)
 
 
 def ranked(centres: Tiles, probes: Codes, picks: Ints) -> Int32s:
@@ -69,7 +68,7 @@ def _keys(centres: Tiles, probes: Codes, picks: Ints, width: int) -> Int32s:
 @kernel
 def _fill_keys(centres: Tiles, probes: Codes, picks: Ints, keys: Int32s) -> None:
     """Write every centre's key for each probe or, if `keys` has one column, the least."""
-    block = 8 * PROBES
+    centres, probes, block = borrowed(centres), borrowed(probes), 8 * PROBES
     dots, rows = np.empty((PROBES, TILE), np.int32), np.zeros(block, np.int64)
     squares = np.empty((block, len(centres.rows)), np.float32)
     bits = squares.view(np.int32)

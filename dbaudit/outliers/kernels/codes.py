@@ -17,7 +17,18 @@ from dbaudit.arrays import Float32s, Floats, Int32s, Ints
 from dbaudit.jit import inlined, kernel, step
 from dbaudit.outliers.kernels import vectors
 from dbaudit.outliers.kernels.distances import Points
-from dbaudit.outliers.kernels.vectors import BYTE_BIAS, ERROR, NORM, SLACK, STEP, TILE, TINY, add_freely, greater
+from dbaudit.outliers.kernels.vectors import (
+    BYTE_BIAS,
+    ERROR,
+    NORM,
+    SLACK,
+    STEP,
+    TILE,
+    TINY,
+    add_freely,
+    borrowed,
+    greater,
+)
 
 MARGIN = 2.0**-20
 MOST_COLUMNS = 1 << 20  # up to here, rounding cannot lengthen codes enough to overflow a dot product
@@ -83,7 +94,7 @@ def pack(codes: Codes, rows: Ints) -> Tiles:
 
 @kernel
 def _encode(codes: Codes, centre: Floats, start: int, stop: int) -> None:
-    columns, scale = len(centre), 1.0 / codes.unit
+    codes, columns, scale = borrowed(codes), len(centre), 1.0 / codes.unit
     moved = np.empty(columns)
     shorts, bytes_ = codes.words.view(np.int16), codes.words.view(np.int8)
     for row in range(start, stop):

@@ -9,7 +9,7 @@ from dbaudit.arrays import Floats
 from dbaudit.jit import inlined, step
 from dbaudit.outliers.kernels.vectors import add_freely
 
-Points = NDArray[np.floating[Any]]  # float32 or float64, a row after a row
+Points = NDArray[Any]  # float32 or float64, a row after a row
 
 ROUNDING = 1e-9  # a distance this close to d, relatively, may fall on either side in another program
 

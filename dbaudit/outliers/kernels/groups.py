@@ -16,7 +16,7 @@ from dbaudit.outliers.kernels import top as whole
 from dbaudit.outliers.kernels.distances import Points
 from dbaudit.outliers.kernels.index import Index
 from dbaudit.outliers.kernels.nearest import count_within, gather, lay
-from dbaudit.outliers.kernels.vectors import TILE
+from dbaudit.outliers.kernels.vectors import TILE, borrowed
 
 Reference = tuple[Points, Ints]
 
@@ -83,7 +83,7 @@ def _tiled(others: Points, first: int, last: int) -> Points:
 
 @kernel
 def _mark(points: Points, others: Points, spans: Ints, some: Ints, ds: Floats, enough: Ints, outlying: Bools) -> None:
-    squares = np.empty(TILE)
+    points, squares = borrowed(points), np.empty(TILE)
     for group in some:
         tiles, limit = _tiled(others, spans[group, 2], spans[group, 3]), ds[group] * ds[group]
         for row in range(spans[group, 0], spans[group, 1]):
@@ -95,7 +95,7 @@ def _rank(
     points: Points, others: Points, spans: Ints, some: Ints, k: int, edges: Ints, rows: Ints, best: Floats
 ) -> None:
     """Keep each group's best rows in order between its `edges`. Rows come in order, so a tie never moves one."""
-    heap, squares = np.empty(k), np.empty(TILE)
+    points, heap, squares = borrowed(points), np.empty(k), np.empty(TILE)
     for group in some:
         tiles, first, last = _tiled(others, spans[group, 2], spans[group, 3]), edges[group], edges[group + 1] - 1
         for at in range(first, last + 1):

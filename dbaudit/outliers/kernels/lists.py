@@ -31,7 +31,7 @@ class Lists:
     def __init__(self, points: Points, frame: Frame) -> None:
         self.frame, self.codes = frame, codes.encode(points, frame)
         self.centres = clusters.centres_of(self.codes)
-        self.homes, self.strays = clusters.nearest(self.centres, self.codes, np.arange(len(points)))
+        self.homes = clusters.nearest(self.centres, self.codes, np.arange(len(points)))
         self.rows = np.argsort(self.homes.astype(np.int16), kind="stable")
         sizes = np.bincount(self.homes, minlength=len(self.centres.rows))
         self._starts = np.append(0, np.cumsum(-(-sizes // TILE)))
@@ -41,10 +41,10 @@ class Lists:
         )
         self.tiles = codes.pack(self.codes, lanes)
 
-    def admit(self, points: Points) -> tuple[Codes, Ints, Floats]:
-        """Other points as probes: their codes, their nearest lists, and how far they stray from those."""
+    def admit(self, points: Points) -> tuple[Codes, Ints]:
+        """Other points as probes: their codes and their nearest lists."""
         probes = codes.encode(points, self.frame)
-        return probes, *clusters.nearest(self.centres, probes, np.arange(len(points)))
+        return probes, clusters.nearest(self.centres, probes, np.arange(len(points)))
 
     def count(self, probes: Codes, picks: Ints, homes: Ints, limits: Limits, enough: int, share: float = 1) -> Ints:
         """Exact counts for the picked probes, until they have `enough`, among that share of the lists."""
@@ -83,7 +83,7 @@ class Search:
         return lists.count(lists.codes, rows, lists.homes[rows], self._limits, enough)
 
     def count_others(self, points: Points, enough: int, careful: bool) -> Ints:
-        probes, homes, _ = self._lists.admit(points)
+        probes, homes = self._lists.admit(points)
         return self._lists.count(probes, np.arange(len(points)), homes, self._limits, enough)
 
     def counter(self, drawn: Ints, long: bool) -> Callable[[Ints], Ints]:
@@ -108,8 +108,8 @@ class Scorer:
     def __init__(self, points: Points, others: Points, k: int, frame: Frame) -> None:
         self._lists = lists = Lists(others, frame)
         self._k, self.rows = k, np.arange(len(points))
-        own = lists.codes, lists.homes, lists.strays
-        self._probes, self._homes, self.strays = own if points is others else lists.admit(points)
+        own = lists.codes, lists.homes
+        self._probes, self._homes = own if points is others else lists.admit(points)
 
     def _found(self, rows: Ints, floor: float, share: float) -> Ints:
         return self._lists.count(self._probes, rows, self._homes[rows], (floor, floor, floor), self._k, share)[:, INNER]
@@ -119,6 +119,8 @@ class Scorer:
 
     def scores(self, rows: Ints, floor: float) -> Floats:
         out = np.zeros(len(rows))
+        if not len(rows):
+            return out
         over = self._found(rows, floor, _SECOND_GLANCE if floor else 0) < self._k
         out[over] = kth(self._lists.tiles, self._probes, rows[over], self._k)
         return out

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dbaudit import threads
-from dbaudit.arrays import Floats, Ints
+from dbaudit.arrays import Floats, Ints, int64
 from dbaudit.jit import inlined, kernel, step
 from dbaudit.outliers.kernels import search, tree
-from dbaudit.outliers.kernels.distances import Points, keep_smallest, roughly_squared
-from dbaudit.outliers.kernels.tree import CHILD, HIGH, LOW, MAX_DEPTH, MEAN, PANEL, START, STOP, bound
-from dbaudit.outliers.kernels.vectors import TILE, lowest, measure, ones
+from dbaudit.outliers.kernels.distances import Points, keep_smallest
+from dbaudit.outliers.kernels.tree import CHILD, HIGH, LOW, MAX_DEPTH, PANEL, START, STOP, bound
+from dbaudit.outliers.kernels.vectors import TILE, borrowed, lowest, measure, ones
 
 _LEAF = 256
 _TASK_WORK = 1 << 31  # the most multiplications in one task, which bounds the wait for Ctrl-C
@@ -64,8 +64,6 @@ class Scorer:
         leaves = np.flatnonzero(nodes[:, CHILD] == 0)
         edges = np.searchsorted(self._places, nodes[leaves][:, [START, STOP]])
         self._homes = tree.shares(np.column_stack([leaves, edges]), points.size)
-        self.strays = np.empty(len(points))
-        threads.run(lambda homes: _stray(self._built.boxes, points, self.rows, homes, self.strays), self._homes)
 
     def glance(self, floor: float) -> Ints:
         found = np.empty(len(self.rows), np.int64)
@@ -121,24 +119,16 @@ def _run_of(nodes: Ints, leaf: int) -> slice:
 def _fill(built: Leaves, points: Points, order: Ints, leaves: Ints) -> None:
     for node in leaves:
         rows = order[built.nodes[node, START] : built.nodes[node, STOP]]
-        bound(points, rows, np.int64(1), built.boxes[node])
+        bound(points, rows, int64(1), built.boxes[node])
         lay(points, rows, built.tiles[_run_of(built.nodes, node)])
-
-
-@kernel
-def _stray(boxes: Floats, probes: Points, rows: Ints, homes: Ints, strays: Floats) -> None:
-    """A row of `homes` is a leaf, and the run of `rows` that belong to it."""
-    for home in range(len(homes)):
-        mean = boxes[homes[home, 0], MEAN]
-        for at in range(homes[home, 1], homes[home, 2]):
-            strays[at] = roughly_squared(probes[np.uint64(rows[at])], mean)
 
 
 @kernel
 def _glance(
     built: Leaves, probes: Points, rows: Ints, places: Ints, homes: Ints, k: int, floor: float, found: Ints
 ) -> None:
-    squares = np.empty(TILE)
+    """A row of `homes` is a leaf, and the run of `rows` that belong to it."""
+    built, probes, squares = borrowed(built), borrowed(probes), np.empty(TILE)
     for home in range(len(homes)):
         tiles, start = built.tiles[_run_of(built.nodes, homes[home, 0])], built.nodes[homes[home, 0], START]
         for at in range(homes[home, 1], homes[home, 2]):
@@ -149,6 +139,7 @@ def _glance(
 
 @kernel
 def _descend(built: Leaves, probes: Points, picks: Ints, k: int, floor: float, out: Floats) -> None:
+    built, probes = borrowed(built), borrowed(probes)
     nodes, boxes = built.nodes, built.boxes
     heap, squares = np.empty(k), np.empty(TILE)
     stack, gaps = np.empty(MAX_DEPTH + 2, np.int64), np.empty(MAX_DEPTH + 2)

@@ -16,7 +16,7 @@ from dbaudit.outliers.kernels.distances import (
     roughly_squared,
     squared,
 )
-from dbaudit.outliers.kernels.vectors import NORM, PROBES, STEP, TILE, add_shared, compare, lowest, ones
+from dbaudit.outliers.kernels.vectors import NORM, PROBES, STEP, TILE, add_shared, borrowed, compare, lowest, ones
 
 BLOCK = 256  # probes that pass over a tile while it is in the cache
 RUN = 32  # tiles whose doubts are put off until all have been seen, in the hope that sure rows will be enough
@@ -44,6 +44,7 @@ def count(
 
     A probe is passed over once it has `enough` rows. Threads may share `counts`: a stale value only costs time.
     """
+    tiles, probes = borrowed(tiles), borrowed(probes)
     dots, squares = np.empty((PROBES, TILE), np.int32), np.empty(TILE, np.float32)
     owners, needed, found = np.empty(BLOCK, np.int64), np.empty(BLOCK, np.int64), np.empty((BLOCK, 4), np.int64)
     slots, rows = np.empty(BLOCK, np.int64), np.zeros(BLOCK + PROBES, np.int64)
@@ -64,8 +65,8 @@ def count(
                     aims[size, 2], aims[size, 3] = radii(probes, row, limits[INNER], limits[OUTER])
                     size += 1
 
-            for i in range(size):
-                found[i, INNER] = found[i, WORK] = 0
+            for slot in range(size):
+                found[slot, INNER] = found[slot, WORK] = 0
             left = size
             for tile in range(first, last):
                 facts, looking, left = tiles.facts[tile], left, 0
@@ -111,6 +112,7 @@ def kth(tiles: Tiles, probes: Codes, picks: Ints, k: int, out: Floats) -> None:
     The k-th smallest upper bound so far rules most rows out. The others are kept as candidates, and measured as late
     as room allows, when that bound has ruled out most of them too.
     """
+    tiles, probes = borrowed(tiles), borrowed(probes)
     size, room = len(picks), 4 * k + 64
     dots, squares = np.empty((PROBES, TILE), np.int32), np.empty(TILE, np.float32)
     uppers, exact = np.full((size, k), np.inf), np.full((size, k), np.inf)

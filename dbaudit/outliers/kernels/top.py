@@ -3,11 +3,12 @@
 With a `reference`, neighbours are sought among its rows only, and none of them is the row itself. A row with fewer than
 k rows to choose from scores infinity.
 
-The n-th greatest score so far is the cut, and a row with k others inside the cut is out. So the rows that stray most
-from the rows around them are scored first, to raise the cut; a glance at the likeliest neighbours then drops nearly
-all the rest; and those left are searched, the loneliest first, only until they fall under the cut.
+The n-th greatest score is the cut, and a row with k others inside the cut is out. A sample gives a guess that is almost
+surely a little under the cut. A glance at the likeliest neighbours then drops nearly every row, and those left are
+searched, the loneliest first, only until they fall under the cut so far. A guess that proves too high is lowered.
 """
 
+import math
 from typing import Protocol
 
 import numpy as np
@@ -16,12 +17,12 @@ from dbaudit.arrays import Floats, Ints
 from dbaudit.outliers.kernels import codes, lists, nearest, trial
 from dbaudit.outliers.kernels.distances import Points
 
-_LEAST_BATCH = 64
+_LEAST_BATCH = 32
+_EXPECTED, _MOST_SAMPLED = 10, 1 / 16  # top rows that the sample should hold, and its greatest share of the rows
 
 
 class Scorer(Protocol):
-    rows: Ints  # every row to be scored, in the order of `strays` and of a glance
-    strays: Floats  # a guess: the greater, the likelier a high score
+    rows: Ints  # every row to be scored, in the order of a glance
 
     def glance(self, floor: float) -> Ints:
         """For each row, how many rows a short search finds within this squared distance."""
@@ -51,37 +52,39 @@ def top(points: Points, k: int, n: int, reference: Points | None = None) -> tupl
     frame = trial.frame_for(others, needed)
     scorer: Scorer = lists.Scorer(points, others, needed, frame) if frame else nearest.Scorer(points, others, needed)
 
-    size = min(max(n, _LEAST_BATCH), len(points))
-    first = _greatest(scorer.strays, size)
-    rows, best = _ranked(scorer.rows[first], scorer.scores(scorer.rows[first], 0.0), n)
-    if size < len(points):
-        found = scorer.glance(_under(best[-1]))
-        found[first] = needed
+    size = math.ceil(len(points) * min(_EXPECTED / n, _MOST_SAMPLED))
+    sample = np.random.default_rng(0).choice(len(points), size, replace=False)
+    expected = n * size / len(points)
+    rank = math.ceil(expected + 3 * math.sqrt(expected) + 2)
+    while True:
+        sampled = _best(scorer, sample, rank, 0.0)[1]
+        guess = sampled[-1] if len(sampled) == rank else 0.0
+        found = scorer.glance(_under(guess))
         left = np.flatnonzero(found < needed)
-        waiting = scorer.rows[left[np.lexsort((-scorer.strays[left], found[left]))]]
-        while len(waiting):
-            batch, waiting, size = waiting[:size], waiting[size:], 2 * size
-            # A row that only equals the cut takes the last place if it comes earlier in the table.
-            early, late = batch[batch < rows[-1]], batch[batch > rows[-1]]
-            fresh = scorer.scores(early, _under(best[-1])), scorer.scores(late, best[-1])
-            rows, best = _ranked(np.concatenate([rows, early, late]), np.concatenate([best, *fresh]), n)
-    # If scores of zero are needed to make up the number, then every row without a greater one has that score.
-    rows[best == 0] = np.setdiff1d(np.arange(n), rows[best > 0], assume_unique=True)[: np.count_nonzero(best == 0)]
+        rows, best = _best(scorer, scorer.rows[left[np.argsort(found[left], kind="stable")]], n, guess)
+        if len(rows) == n or not guess:
+            break
+        rank *= 4
+    zeros = np.setdiff1d(np.arange(n), rows, assume_unique=True)[: n - len(rows)]  # every other row scores zero
+    return np.append(rows, zeros), np.append(best, np.zeros(len(zeros)))
+
+
+def _best(scorer: Scorer, waiting: Ints, n: int, least: float) -> tuple[Ints, Floats]:
+    """Up to n of these rows, best first, of those whose score is positive and at least `least`."""
+    rows, best, size = np.empty(0, np.int64), np.empty(0), max(n, _LEAST_BATCH)
+    while len(waiting):
+        batch, waiting = waiting[:size], waiting[size:]
+        # A row that only equals the cut takes the last place if it comes earlier in the table.
+        cut, last = (best[-1], rows[-1]) if len(rows) == n else (least, len(scorer.rows))
+        before = len(rows)
+        for some, floor in (batch[batch < last], _under(cut)), (batch[batch > last], cut):
+            fresh = scorer.scores(some, floor)
+            rows, best = np.append(rows, some[fresh > floor]), np.append(best, fresh[fresh > floor])
+        size *= 2 if 4 * (len(rows) - before) > n else 8  # once the cut has stopped rising, small batches gain nothing
+        order = np.lexsort((rows, -best))[:n]
+        rows, best = rows[order], best[order]
     return rows, best
-
-
-def _greatest(values: Floats, count: int) -> Ints:
-    """The positions of the greatest values, in order. A sample first rules most out, since many may be equal."""
-    stride = len(values) // (16 * count) + 1
-    likely = np.flatnonzero(values > np.sort(values[::stride])[::-1][: 2 * count // stride + 8][-1])
-    likely = likely if len(likely) >= count else np.arange(len(values))
-    return np.sort(likely[np.argpartition(-values[likely], count - 1)[:count]])
 
 
 def _under(cut: float) -> float:
     return float(np.nextafter(cut, 0.0))
-
-
-def _ranked(rows: Ints, scored: Floats, n: int) -> tuple[Ints, Floats]:
-    order = np.lexsort((rows, -scored))[:n]
-    return rows[order], scored[order]

@@ -211,3 +211,23 @@ def add_shared(typing: Any, counts: Any, at: Any, amount: Any) -> Any:
         builder.atomic_rmw("add", builder.gep(counts, [at]), amount, "monotonic")
 
     return types.void(counts, types.int64, types.int64), emit
+
+
+@intrinsic
+def borrowed(typing: Any, arrays: Any) -> Any:
+    """A kernel's argument, an array or a tuple with arrays, whose slices are then not counted as references.
+
+    Python keeps an argument alive. Threads that count references to one array wait for each other at every slice.
+    """
+
+    def unowned(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            parts = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
+            return context.make_tuple(builder, kind, [unowned(context, builder, *part) for part in parts])
+        if isinstance(kind, types.Array):
+            array = context.make_array(kind)(context, builder, value)
+            array.meminfo = array.meminfo.type(None)
+            return array._getvalue()
+        return value
+
+    return arrays(arrays), lambda context, builder, signature, args: unowned(context, builder, arrays, args[0])

@@ -80,7 +80,7 @@ def pyod_scores(points, k):
     """The search that PyOD's KNN is set up with. Its own `fit` scores every row at once, which cannot be sampled."""
     from pyod.models.knn import KNN
 
-    model = KNN(n_neighbors=k + 1, n_jobs=THREADS).neigh_.fit(points)
+    model = KNN(n_neighbors=k + 1, n_jobs=THREADS).fit(points[:100]).neigh_.fit(points)
     return lambda probes: model.kneighbors(probes)[0][:, k]
 
 

@@ -191,7 +191,10 @@ def test_embeddings_are_searched_by_lists_and_most_pairs_are_never_computed():
     assert labels == {"Counting neighbours", "Scoring rows"}
 
 
-def test_wide_rows_that_vary_in_few_columns_keep_the_tree():
+def test_wide_rows_that_vary_in_few_columns_or_mostly_repeat_keep_the_tree():
+    repeats = embeddings(3000)
+    repeats[:2000] = repeats[0]
+    assert isinstance(Index(repeats, 1.0, 2990).search, walks.Search)
     points = np.random.default_rng(0).normal(size=(3000, 64)) * np.append([100, 100], np.ones(62))
     assert isinstance(Index(points, 20.0, 2990).search, walks.Search)
 

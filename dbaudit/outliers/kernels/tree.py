@@ -19,11 +19,11 @@ from dbaudit.outliers.kernels.panels import pack
 START, STOP, CHILD, PANEL = range(4)  # columns of Tree.nodes; the right child follows the left, a leaf has 0
 LOW, HIGH, MEAN = range(3)  # rows of Tree.boxes[node]
 MAX_DEPTH = 128
+TIGHT = 1 / 6  # of d: a node with a shorter diagonal may be left whole
 
 _DEPTH = PANEL  # until panels are laid out, their column holds the depth
 _SMALLEST = 16  # rows in a leaf
 _SAMPLE = 24
-_TIGHT = 1 / 6  # of d
 
 
 class Tree(NamedTuple):
@@ -173,7 +173,7 @@ def _grow(
         rows = order[start:stop]
         middle = (start + stop) // 2
         if depth < MAX_DEPTH // 2:  # deeper than this, plain halving bounds the depth
-            tight = (_TIGHT * d) ** 2 if stop - start >= enough else 0.0
+            tight = (TIGHT * d) ** 2 if stop - start >= enough else 0.0
             column, value = _choose_cut(points, rows, tight, sample, whole)
             if column < 0:
                 continue

@@ -4,7 +4,7 @@ import numpy as np
 
 from dbaudit.arrays import Floats
 from dbaudit.jit import kernel
-from dbaudit.outliers.kernels import codes, moments, vectors
+from dbaudit.outliers.kernels import codes, moments, tree, vectors
 from dbaudit.outliers.kernels.codes import Frame
 from dbaudit.outliers.kernels.distances import Points, roughly_squared
 
@@ -25,7 +25,7 @@ def frame_for(points: Points, enough: int, d: float | None = None) -> Frame | No
     centre = np.median(sample, axis=0).astype(np.float64)
     squares = _squares(sample)
     typical = float(np.median(squares))
-    reach = d * d if d is not None else float(np.quantile(np.sort(squares, axis=1)[:, min(1, rows - 1)], 0.9))
+    reach = d * d if d is not None else float(np.quantile(np.sort(squares, axis=1)[:, 1], 0.9))
     unit = reach**0.5
     if not _LEAST_UNIT < unit < _MOST_UNIT:
         return None
@@ -33,7 +33,8 @@ def frame_for(points: Points, enough: int, d: float | None = None) -> Frame | No
     leading = np.argsort(np.abs(sample - centre).mean(axis=0))[-_CUTS:]
     boxes_prune = np.median(_squares(np.ascontiguousarray(sample[:, leading]))) > reach
     moments_prove = d is not None and enough >= moments.ROWS_PER_COLUMN * columns and typical < reach
-    if boxes_prune or moments_prove:
+    clumps_merge = np.quantile(squares, 0.1) < tree.TIGHT**2 * reach
+    if boxes_prune or moments_prove or clumps_merge:
         return None
 
     coarse = Frame(centre, unit, False)

@@ -14,7 +14,7 @@ from safetensors import safe_open
 from threadpoolctl import threadpool_limits
 
 from bench.harness import best_time, header, row, wanted
-from bench.outlier_peers import THREADS, brute_scores, estimate, faiss_scores, gemm
+from bench.outlier_peers import THREADS, brute_scores, estimate, faiss_scores, wide_gemm
 from dbaudit import threads
 from dbaudit.outliers.kernels.index import Index
 from dbaudit.outliers.kernels.top import top
@@ -47,7 +47,8 @@ def compare(name, points, k):
         for _, sampled, theirs in scorers:
             clear = np.abs(theirs - d) > 1e-4  # the peers round in float32
             assert np.array_equal((theirs > d)[clear], np.isin(sampled, found)[clear])
-        products, sampled, _ = estimate(partial(gemm, points, d, k + 1), points)
+        products, sampled, theirs = estimate(partial(wide_gemm, points, d, k + 1), points, budget=1.0)
+        assert np.count_nonzero(theirs != np.isin(sampled, found)) <= 5  # by rounding
         ratios = products / mining, min(seconds for seconds, *_ in scorers) / ranking
         row(
             *(name, k, len(found), mining, f"{'~' * (len(sampled) < len(points))}{products:.3g}", f"{ratios[0]:.1f}x"),

@@ -31,16 +31,13 @@ def kd_tree(points, d, enough):
 
 
 def gemm(points, d, enough):
-    """Blocks of probes against shuffled tiles, one matrix product each; a probe leaves once it has enough.
-
-    It computes in the points' own precision.
-    """
+    """Blocks of probes against shuffled tiles, one matrix product each; a probe leaves once it has enough."""
     centre = np.round(points.mean(0))
     moved = points[np.random.default_rng(0).permutation(len(points))] - centre
     right = np.column_stack([-2 * moved, (moved**2).sum(1)])
 
     def block(probes):
-        left = np.column_stack([probes - centre, np.ones(len(probes), probes.dtype)])
+        left = np.column_stack([probes - centre, np.ones(len(probes))])
         limit = d * d - (left[:, :-1] ** 2).sum(1)
         near, alive, start = np.zeros(len(probes), np.int64), np.arange(len(probes)), 0
         while len(alive) and start < len(right):
@@ -53,6 +50,30 @@ def gemm(points, d, enough):
     def judge(probes):
         with threadpool_limits(1):
             return _in_threads(block, probes, 1024)
+
+    return judge
+
+
+def wide_gemm(points, d, enough):
+    """The same in the points' own precision, for wide rows: all open probes share each tile, so products stay large."""
+    others = points[np.random.default_rng(0).permutation(len(points))]
+    halves = np.einsum("ij,ij->i", others, others)[:, None] / 2
+
+    def share(probes):
+        limits = (np.einsum("ij,ij->i", probes, probes) - d * d) / 2
+        near, alive, start = np.zeros(len(probes), np.int64), np.arange(len(probes)), 0
+        while len(alive) and start < len(others):
+            stop = start + min(max(start // 2, 128), 2048)
+            for some in np.array_split(alive, len(alive) // 1024 + 1):
+                products = others[start:stop] @ probes[some].T
+                products -= halves[start:stop]
+                near[some] += (products >= limits[some]).sum(0, dtype=np.uint16)
+            alive, start = alive[near[alive] < enough], stop
+        return near < enough
+
+    def judge(probes):
+        with threadpool_limits(1):
+            return _in_threads(share, probes, -(-len(probes) // THREADS))
 
     return judge
 

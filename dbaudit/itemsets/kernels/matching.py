@@ -8,6 +8,7 @@ hide one another, so callers must confirm a miss in another way.
 import numpy as np
 
 from dbaudit.itemsets.kernels.sets import Sets
+from dbaudit.runtime import randomness
 from dbaudit.runtime.arrays import Int32s, Ints, Words
 from dbaudit.runtime.jit import kernel
 
@@ -17,7 +18,7 @@ _ROW = np.uint64(0xFFFFFFFF)  # a cell holds half of a hash, and the set's row p
 class Lookup:
     def __init__(self, listed: Sets, codes: int) -> None:
         self._listed = listed
-        self._numbers = np.random.default_rng().integers(2**64, size=codes, dtype=np.uint64)
+        self._numbers = randomness.generator().integers(2**64, size=codes, dtype=np.uint64)
         self._cells = np.zeros(1 << (listed.size * 3 // 2).bit_length(), np.uint64)
         _fill(listed, self._numbers, self._cells)
 

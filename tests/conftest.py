@@ -73,7 +73,8 @@ def installed(tmp_path_factory, sql_settings):
         duckdb.connect(path := tmp_path_factory.mktemp("template") / "installed.duckdb") as con,
         randomness.supplied("ledger"),
     ):
-        dbaudit.install(con.execute(sql_settings))  # Some settings are fixed in a macro when it is created.
+        con.execute(sql_settings)  # Some settings are fixed in a macro when it is created.
+        dbaudit.install(con)
         con.execute("CREATE OR REPLACE MACRO _dbaudit_novelty() AS ''")
     return path
 

@@ -29,7 +29,12 @@ def shell(script):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if re.search("```(sh|python|sql)\n", page.read_text())], ids=lambda page: page.name
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.thorough] * (page.parent.name == "guides"))
+        for page in PAGES
+        if re.search("```(sh|python|sql)\n", page.read_text())
+    ],
 )
 def test_examples_run(page, request):
     """A guide runs three nights in a row, in one folder and on one connection."""

@@ -103,8 +103,7 @@ def _running(given: dict[str, Any]) -> Iterator[None]:
 @contextmanager
 def _errors_for_caller() -> Iterator[None]:
     try:
-        with failures.translated():
-            yield
+        yield
     except (InputError, UnfinishedError) as error:
         error.args = (wording.for_caller(str(error)),)
         raise

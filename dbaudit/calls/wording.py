@@ -50,4 +50,6 @@ def _as_keyword(found: re.Match[str]) -> str:
     elif value:
         text = shlex.split(value)[0]
         spelt += "=" + json.dumps(next(csv.reader([text])) if keyword == "exclude" else text, ensure_ascii=False)
+    elif spelt.isidentifier() and found.start():  # Within a sentence, a bare keyword would pass for a word.
+        spelt += "="
     return spelt + ", " * bool(found[3])

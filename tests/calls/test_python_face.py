@@ -52,7 +52,7 @@ def test_dir_lists_all_that_is_public():
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"p": None}, "give either p or neighbours"),
+        ({"p": None}, "give either p= or neighbours="),
         ({"scale": "minmax"}, "scale must be none, standard or robust, not 'minmax'"),
         ({"d": "5"}, "d must be a number, not str"),
         ({"columns": None}, r'leave it out with exclude=\["site"\]'),

@@ -112,9 +112,9 @@ def test_the_source_answer_and_ledger_may_share_a_file(cli):
 
 def test_newer_formats_are_refused(cli, answered):
     request = Path("march/request.json")
-    request.write_text(request.read_text().replace('"format": 1', '"format": 2'))
+    request.write_text(request.read_text().replace('"format": 2', '"format": 3'))
     with duckdb.connect("audits.duckdb") as con:
-        con.execute("UPDATE dbaudit_ledger SET format = 2")
+        con.execute("UPDATE dbaudit_ledger SET format = 3")
         with pytest.raises(duckdb.Error, match="newer dbaudit"):
             con.execute("FROM dbaudit_request('march')").fetchall()
     assert "newer dbaudit" in cli("answer", "march").stderr

@@ -65,7 +65,7 @@ def test_a_workbook():
     assert dbaudit.outliers.mine("in.xlsx", p=0.6, d=5).to_pylist() == EXPECTED
     book.create_sheet("notes").append(["a note"])
     book.save("in.xlsx")
-    with pytest.raises(dbaudit.InputError, match="--table"):
+    with pytest.raises(dbaudit.InputError, match="table="):
         dbaudit.outliers.mine("in.xlsx", p=0.6, d=5)
     assert dbaudit.outliers.mine("in.xlsx", p=0.6, d=5, table="Sheet").to_pylist() == EXPECTED
 
@@ -96,10 +96,10 @@ def test_a_late_decimal_is_not_rounded():
         ("id,x\n1,2\n2,3,4\n3,4\n", "has 3 fields"),
         ("id,x\n1,2\n2,n/a\n", "NULL in row 2"),
         ("id,x\n1,2\n2,none yet\n", "'none yet' in row 2"),
-        ("id;x\n1;1.234\n2;5\n", "decimals or thousands.*--decimal"),
+        ("id;x\n1;1.234\n2;5\n", "decimals or thousands.*decimal="),
         ("id,x,X \n1,2,3\n", "named once|called"),
         ("id,x\n1,2\n2,3\nTotal,5\n", "looks like a total"),
-        ("x,y\n1,2\n", "--id or --row-numbers"),
+        ("x,y\n1,2\n", "id= or row_numbers=True"),
         (bytes(range(256)), "not text"),
     ],
 )

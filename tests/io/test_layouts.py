@@ -122,7 +122,7 @@ def test_hashtags_are_items_and_no_comments():
 
 def test_categories_become_items_named_by_their_column():
     table = pa.table({"who": [1, 2, 3], "sky": ["sun", "sun", None], "wind": [3, 3, 4], "note": list("abc")})
-    with pytest.raises(dbaudit.InputError, match="--format categories"):
+    with pytest.raises(dbaudit.InputError, match='format="categories"'):
         dbaudit.itemsets.mine(table, min_count=2)
     found = dbaudit.itemsets.mine(table, format="categories", basket="who", exclude="note", min_count=2)
     assert as_dict(found) == {("sky=sun",): 2, ("wind=3",): 2, ("sky=sun", "wind=3"): 2}
@@ -198,7 +198,7 @@ def test_headers_as_numpy_r_and_people_write_them(text):
 
 def test_a_first_row_that_counts_up_is_a_question(cli):
     Path("a.csv").write_text("0,1\n5,5\n5,5\n")
-    with pytest.raises(dbaudit.InputError, match=r"--header.*--no-header"):
+    with pytest.raises(dbaudit.InputError, match=r"no_header=False.*no_header=True"):
         dbaudit.outliers.mine("a.csv", row_numbers=True, neighbours=1, d=1)
     assert (outlying_rows(cli, "a.csv", "--header"), outlying_rows(cli, "a.csv", "--no-header")) == ([], [1])
 

@@ -316,7 +316,7 @@ def test_no_key_or_item_map_shows_anywhere(jobs, cli, caplog):
             "recover_outliers('rows', 'r')",
             "recover_itemsets('sets', 's')",
             "outbox('sets')",
-            "fake_baskets('sets')",
+            "request('sets')",
         ):
             shown.append(str(con.sql(f"EXPLAIN FROM dbaudit_{query}").fetchall()))
             for analyse in ("", "EXPLAIN ANALYZE"):

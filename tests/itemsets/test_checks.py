@@ -133,7 +133,7 @@ def test_a_support_that_is_no_share_is_a_wrong_count(check, figure):
 def test_percent_or_count_is_a_question_and_no_accusation():
     baskets = baskets_of([[1, 2]] * 10 + [[1]] * 10 + [[]] * 30)
     Path("answer.txt").write_text("1 (40)\n2 (20)\n1 2 (20)\n (100)\n")
-    with pytest.raises(dbaudit.InputError, match="--support-as"):
+    with pytest.raises(dbaudit.InputError, match="support_as="):
         dbaudit.itemsets.check(baskets, "answer.txt", min_count=5)
     assert dbaudit.itemsets.check(baskets, "answer.txt", min_count=5, support_as="percent").accepted
     assert totals(report_of(dbaudit.itemsets.check, baskets, "answer.txt", min_count=5, support_as="count")) == {
@@ -186,7 +186,7 @@ def test_answers_as_other_miners_save_them(data):
         check = dbaudit.rules.check if "_rules" in path.name else dbaudit.itemsets.check
         options |= {"min_confidence": 0.3} if "_rules" in path.name else {}
         if numbered or "positions" in path.name:
-            with pytest.raises(dbaudit.InputError, match=r"column positions.*--item-ids"):
+            with pytest.raises(dbaudit.InputError, match=r"column positions.*item_ids="):
                 check(min_support=0.02, **options)
         if "positions" not in path.name:
             options |= {"item_ids": folder / "groceries_ids.csv"} if numbered else {}

@@ -143,7 +143,7 @@ def test_no_name_id_order_or_rank_leaves(scheme):
     )
     dbaudit.itemsets.outsource(long, min_count=5, scheme=scheme, job="secret", output="out", con=con)
     request, sent = opened("out")
-    assert (sent.column_names, set(request)) == (["items"], {"format", "task", "rows", "min_count"})
+    assert (sent.column_names, set(request)) == (["items"], {"format", "id", "task", "rows", "min_count"})
     assert not any(b"secret" in path.read_bytes() for path in Path("out").iterdir())
     codes = dict(con.sql("SELECT token, code FROM dbaudit_items WHERE kind = 'own'").fetchall())
     assert abs(spearmanr(list(codes), list(codes.values())).statistic) < 0.3
@@ -159,7 +159,7 @@ def test_a_blow_up_is_refused_before_anything_is_written(scheme):
 
 
 def test_masking_that_multiplies_the_answer_is_refused():
-    with pytest.raises(dbaudit.InputError, match="--max-growth"):
+    with pytest.raises(dbaudit.InputError, match="max_growth="):
         dbaudit.itemsets.outsource(SALES, min_count=2, scheme="one-to-n", shared=20, extra=9, job="job", output="out")
     assert leftovers() == []
 

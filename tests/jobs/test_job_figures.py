@@ -32,7 +32,7 @@ def test_only_a_proved_answer_closes_a_job():
         dbaudit.verify("j", wrong)
     assert status(pending=True) == ["rejected"]
     assert jobs.prune("0m") == {"pruned": [], "waiting": ["j"]}
-    with pytest.raises(dbaudit.InputError, match="--force"):
+    with pytest.raises(dbaudit.InputError, match="force=True"):
         jobs.drop("j")
     dbaudit.verify("j", right)
     assert status() == ["accepted"]
@@ -57,7 +57,7 @@ def test_findings_at_level_decoys_cannot_be_recorded_as_a_proof(sql, claimed):
 def test_a_job_has_the_threshold_that_mining_has():
     assert outliers.outsource(READINGS, p=Fraction(5, 6), **SENDING)["min_far"] == 500
     assert len(outliers.mine(READINGS, id="id", d=5, p=Fraction(5, 6))) == 100
-    with pytest.raises(dbaudit.InputError, match="another threshold"):
+    with pytest.raises(dbaudit.InputError, match=r"other options \(min_far\)"):
         outliers.outsource(READINGS, p=5 / 6, if_exists="reuse", **SENDING)
 
 
@@ -98,7 +98,7 @@ def test_a_job_planned_in_python_has_the_column_facts_of_one_planned_in_sql():
             INSERT INTO dbaudit_jobs
             FROM dbaudit_plan_outliers('sql', 't', ['a', 'b', 'c', 'e'], 0.9, 30, nulls := 'median')""")
         outliers.outsource("t", con=con, id="id", all_columns=True, p=0.9, d=30, nulls="median", job="j", output="out")
-        facts = "json_extract_string(spec -> 'plan', ['rows', 'columns', 'coordinates', 'scaling'])"
+        facts = "json_extract_string(spec -> 'plan', ['$.rows', '$.columns', '$.coordinates.low', '$.coordinates.high', '$.coordinates.whole', '$.coordinates.types', '$.scaling'])"
         first, second = con.sql(f"SELECT {facts} FROM dbaudit_jobs").fetchall()
     assert first == second
     assert None not in first[0]

@@ -209,7 +209,7 @@ def test_a_newer_ledger_is_refused_by_every_command_and_left_alone(cli):
     shutil.copy(READINGS, "source.csv")
     dbaudit.install("audits.duckdb")
     with duckdb.connect("audits.duckdb") as con:
-        con.execute("UPDATE dbaudit_ledger SET format = 2")
+        con.execute("UPDATE dbaudit_ledger SET format = 3")
     for command in [
         ("jobs",),
         ("install", "audits.duckdb"),

@@ -95,7 +95,7 @@ def test_migrating_leaves_only_the_public_macros_under_their_prefix():
     with duckdb.connect("audits.duckdb") as con:
         stored = con.sql("SELECT function_name FROM duckdb_functions() WHERE function_name ^@ 'dbaudit'").fetchall()
         assert set(stored) == set(con.sql("SELECT name FROM dbaudit_catalogue() WHERE stock_shell").fetchall())
-        assert con.sql("SELECT dbaudit_version()").fetchone() == (dbaudit.__version__,)
+        assert con.sql("SELECT dbaudit_version()").fetchall() == [(dbaudit.__version__,)]
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "sqlite"])
@@ -105,17 +105,17 @@ def test_a_job_that_was_made_before_is_used_again_with_its_folder(engine):
     assert dbaudit.outliers.outsource(READINGS, tolerance=tolerance, **POINTS, **again).reused
 
 
-# Migrates a copy of the ledger again and again, and is killed one statement later each time.
+# Migrates a copy of the ledger again and again, and is killed a few steps later each time.
 KILLER = """
 import itertools, os, shutil, signal, sys
 import dbaudit.hosting.installing
 
 def watch(frame, event, function):
-    is_a_statement = event == "c_return" and function.__name__ == "execute"
-    if is_a_statement and frame.f_code.co_name in sys.argv[2:] and next(steps) == turn:
+    in_the_ledger = "ledger" in frame.f_code.co_filename or "connections" in frame.f_code.co_filename
+    if event == "return" and in_the_ledger and next(steps) == turn:
         os.kill(os.getpid(), signal.SIGKILL)
 
-for turn in itertools.count(step=3):
+for turn in itertools.count(5, 6):
     ledger = shutil.copy(f"audits.{sys.argv[1]}", f"killed {turn}.{sys.argv[1]}")
     if not (child := os.fork()):
         steps = itertools.count()
@@ -127,14 +127,14 @@ for turn in itertools.count(step=3):
 """
 
 
+@pytest.mark.thorough
 @pytest.mark.skipif(sys.platform == "win32", reason="it forks")
 @pytest.mark.parametrize("engine", ["duckdb", "sqlite"])
 def test_a_kill_during_migration_loses_nothing(engine):
-    subprocess.run(
-        [sys.executable, "-c", KILLER, engine, "_respecify", "_prepare", "_bracketed", "store_macros"], check=True
-    )
+    subprocess.run([sys.executable, "-c", KILLER, engine], check=True)
     left = list(Path().glob(f"killed *.{engine}"))
     assert len(left) >= 4
+    assert {formats(ledger)[0] for ledger in left} == {1, 2}
     for ledger in left:
         for _ in range(2):
             assert all(dbaudit.verify(job, f"{engine}/{job}.csv", db=ledger).accepted for job in ("plain", "padded"))

@@ -124,16 +124,16 @@ def test_an_id_of_several_columns_survives_a_job_and_a_csv():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"columns": "km_from_home"}, "NULL in row 33 .*--nulls"),
-        ({"where": "amuont > 1"}, "--where"),
+        ({"columns": "km_from_home"}, "NULL in row 33 .*nulls="),
+        ({"where": "amuont > 1"}, "^where"),
         ({"features": "h=hour(kind)"}, "'kind' has 'sale' in row 1"),
         ({"where": "amount < 0"}, "keeps none"),
         ({"where": "amount"}, "true or false"),
         ({"features": "hour(paid_at)"}, "needs a new name"),
-        ({"features": "n=sum(amount)"}, "--feature"),
+        ({"features": "n=sum(amount)"}, "^features"),
         ({"query": "DROP TABLE source"}, "single SELECT"),
-        ({"scale": "minmax"}, "--scale"),
-        ({"neighbours": 3}, "either --p or --neighbours"),
+        ({"scale": "minmax"}, "^scale must"),
+        ({"neighbours": 3}, "either p= or neighbours="),
     ],
 )
 def test_bad_choices_name_their_cause(options, cause):

@@ -49,8 +49,9 @@ def test_only_tags_and_the_chosen_columns_leave():
     summary = dbaudit.outliers.outsource(table, p=0.8, d=25, columns=["x2", "x0"], job="a secret", output="out")
     request, sent = opened("out")
     assert sent.column_names == ["tag", "x2", "x0"]
+    assert request.pop("id")[:8] == sent["tag"][0].as_py()[:8]
     assert request == {
-        "format": 1, "task": "outliers", "rows": 4918, "columns": ["x2", "x0"], "d": 25, "min_far": 3200,
+        "format": 2, "task": "outliers", "rows": 4918, "columns": ["x2", "x0"], "d": 25, "min_far": 3200,
         "min_far_strict": 3200 + 918,
     }  # fmt: skip
     assert (summary["far_decoys"], summary["near_decoys"]) == (459, 459)

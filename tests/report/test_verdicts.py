@@ -130,7 +130,7 @@ def test_a_column_of_labels_picks_the_outliers(answer):
 
 def test_wrong_labels_are_rejected_and_doubtful_ones_are_a_question():
     answer = {"id": [1, 2, 3, 4], "truth": [0, 1, 0, 0], "guess": [1, 0, 0, 0]}
-    with pytest.raises(dbaudit.InputError, match="--answer-label"):
+    with pytest.raises(dbaudit.InputError, match="answer_label="):
         dbaudit.outliers.check(FILES / "points.csv", answer, **POINTS)
     assert dbaudit.outliers.check(FILES / "points.csv", answer, answer_label="guess", **POINTS).accepted
     report = report_of(dbaudit.outliers.check, FILES / "points.csv", answer, answer_label="truth", **POINTS)

@@ -60,7 +60,7 @@ def test_a_query_of_a_command(source, query):
 
 
 def test_a_query_in_the_shell():
-    assert status_of("press_in(shell, '_run'); main.run()", "shell", "-c", SCANS) == (130, "")
+    assert status_of("press_in(shell, 'run_script'); main.run()", "shell", "-c", SCANS) == (130, "")
 
 
 @pytest.mark.parametrize(

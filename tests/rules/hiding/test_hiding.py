@@ -100,7 +100,7 @@ def test_no_basket_vanishes(method):
     options = {"min_confidence": 0.5, "margin": 0, "method": method}
     kept = dbaudit.rules.hide(table, ["a", "b"], min_count=3, **options).table
     assert set(kept["basket"].to_pylist()) == {1, 2, 3, 4}
-    with pytest.raises(dbaudit.InputError, match="--as-lists"):
+    with pytest.raises(dbaudit.InputError, match="as_lists=True"):
         dbaudit.rules.hide(table, ["a", "b"], min_count=2, **options)
     listed = dbaudit.rules.hide(table, ["a", "b"], min_count=2, as_lists=True, **options).table
     assert listed["basket"].to_pylist() == [1, 2, 3, 4]
@@ -115,7 +115,7 @@ def test_long_form_is_refused_or_keeps_every_basket(case, random):
     try:
         hidden = dbaudit.rules.hide(pa.Table.from_pylist(rows), secrets, min_count=5, min_confidence=0.5, **QUICK)
     except dbaudit.InputError as error:
-        assume("--as-lists" not in str(error))
+        assume("as_lists=True" not in str(error))
         raise
     assert set(hidden.table["basket"].to_pylist()) == {row["basket"] for row in rows}
 

@@ -1,13 +1,15 @@
 """Finding a table's columns by name, and giving those read from text their types."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit.errors import InputError
-from dbaudit.io import marks
+from dbaudit.io import headers, marks
 from dbaudit.io.databases import MIXED
 from dbaudit.io.encodings import plain as plain
 from dbaudit.io.headers import GAPS
@@ -60,7 +62,36 @@ def require(table: pa.Table, name: str, advice: str = "", *, used: bool = True) 
 
 def index_names(table: pa.Table) -> list[str]:
     """The columns that were the index of a pandas frame. They name its rows, and are not part of its data."""
-    return [name for name in (table.schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)]
+    names = [*(table.schema.pandas_metadata or {}).get("index_columns", ()), *marks.index(table), *row_names(table)]
+    return [name for name in table.column_names if name in names]
+
+
+def row_names(table: pa.Table) -> list[str]:
+    """Those of the `index_names` that pandas made up, since the index had none."""
+    marked = [name for name in marks.index(table) if re.fullmatch(r"index|level_\d+", name)]
+    return [*marked, *(table.column_names[at] for at in headers.row_name_places(table.column_names))]
+
+
+def with_order_of(table: pa.Table, index: pa.Table) -> pa.Table:
+    """The table, marked if the row names in `index` do not ascend. Those that are whole numbers count as such."""
+    is_tied = pa.scalar(True)
+    for column in map(plain, index.columns):
+        if is_text(column.type):
+            with suppress(pa.ArrowInvalid):
+                column = column.cast(pa.int64())
+        if pa.types.is_nested(column.type) or column.null_count == len(column):
+            continue
+        if pc.any(pc.and_(is_tied, pc.greater(column[:-1], column[1:]))).as_py():
+            return marks.put(table, marks.UNORDERED, "")
+        is_tied = pc.and_(is_tied, pc.equal(column[:-1], column[1:]))
+    return table
+
+
+def are_distinct(ids: pa.Table) -> bool:
+    if any(pa.types.is_nested(field.type) for field in ids.schema):
+        return False
+    plainly = pa.table(list(map(plain, ids.columns)), names=ids.column_names)
+    return len(plainly.group_by(ids.column_names, use_threads=False).aggregate([])) == len(ids)
 
 
 def is_text(kind: pa.DataType) -> bool:

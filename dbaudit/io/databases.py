@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from dbaudit.database import failures, queries, stages
 from dbaudit.errors import InputError
-from dbaudit.io import connections, descriptors
+from dbaudit.io import connections, descriptors, marks
 from dbaudit.io.connections import Connection, rows
 
 MIXED = b"dbaudit.mixed"  # in a field's metadata: the types that its SQLite column mixes
@@ -126,9 +126,12 @@ def read_table(con: Connection, name: str | None, pick: Pick = list) -> pa.Table
         table = _chosen(con, name)
         names = pick(column_names(con, table))
         query = f"SELECT {', '.join(map(queries.quote, names))} FROM {quoted(table)}"
-        return (
-            from_sqlite(con, query, names) if isinstance(con, sqlite3.Connection) else con.sql(query).to_arrow_table()
-        )
+        if not isinstance(con, sqlite3.Connection):
+            return con.sql(query).to_arrow_table()
+        # pandas' to_sql writes a frame's row names as the column `index`, and gives that an index of this name.
+        index = queries.literal(f"ix_{table[-1]}_index")
+        has_row_names = "index" in names and rows(con, f"SELECT 1 FROM sqlite_master WHERE name = {index}")
+        return marks.with_index(from_sqlite(con, query, names), ["index"] if has_row_names else [])
 
 
 def _require_stored(con: Connection, name: str | None) -> None:

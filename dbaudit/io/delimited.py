@@ -4,12 +4,14 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from dbaudit.errors import InputError, Misshapen
-from dbaudit.io import dialects, headers, marks
+from dbaudit.io import columns, dialects, gaps, headers, marks
+from dbaudit.runtime.arrays import Ints
 
 MOST_COLUMNS = 10_000
 
@@ -42,7 +44,9 @@ def parse(content: str, expect: Sequence[str] = (), no_header: bool | None = Non
         table = _cells(dialects.joined(_squared(body, separator, names), separator), separator, len(names))
     if table is None:
         raise InputError("the file is not valid CSV; look for an unbalanced quote")
-    table = _named(_without_other_rows(table, body), names)
+    table, empty_rows = _without_other_rows(table, body)
+    _require_no_total(table, body)
+    table = gaps.marked(_named(table, names), empty_rows)
     table = marks.put(marks.put(table, marks.SEPARATOR, separator), marks.NO_HEADER, None if has_header else "file")
     edge = f"[\n{re.escape(separator)}]"
     has_quoted_spaces = '"' in body and re.search(rf'(^|{edge})"\s|\s"({edge}|$)', body[: 1 << 20])
@@ -92,7 +96,10 @@ def _squared(body: str, separator: str, names: list[str]) -> Iterator[list[str]]
     """The rows at the header's width. A row or the header may end in empty cells that the other lacks."""
     width, fewest = len(names), max((at + 1 for at, name in enumerate(names) if name), default=0)
     for cells in dialects.split(body, separator):
-        if not "".join(cells).strip() or (len(cells) != width and dialects.COMMENT.match(cells[0])):
+        if not "".join(cells).strip():
+            yield [""] * width if len(cells) >= max(fewest, 2) else []
+            continue
+        if len(cells) != width and dialects.COMMENT.match(cells[0]):
             continue
         if len(cells) < fewest or "".join(cells[width:]).strip():
             line = dialects.joined([cells], separator)[:-1]
@@ -100,25 +107,34 @@ def _squared(body: str, separator: str, names: list[str]) -> Iterator[list[str]]
         yield cells[:width] + [""] * (width - len(cells))
 
 
-def _without_other_rows(table: pa.Table, body: str) -> pa.Table:
-    """Drop empty rows, and comments that happen to have as many cells as a row. Refuse a row of totals."""
+def _without_other_rows(table: pa.Table, body: str) -> tuple[pa.Table, Ints]:
+    """Drop empty rows, and comments that happen to have as many cells as a row. Also say where the empty rows were."""
     unwanted = pc.is_null(table[0])
     for column in table.columns[1:]:
         if not pc.any(unwanted).as_py():
             break
         unwanted = pc.and_(unwanted, pc.is_null(column))
+    empty = unwanted
     if body.startswith("# ") or "\n# " in body:
         comments = pc.starts_with(table[0], "# ").fill_null(False)
         unquoted = len(re.findall(r"(?m)^# ", body))
         if pc.sum(comments).as_py() <= min(unquoted, len(table) // 2):  # Otherwise they are ids, such as "# 17".
             unwanted = pc.or_(unwanted, comments)
-    if pc.any(unwanted).as_py():
-        table = table.filter(pc.invert(unwanted))
-    if table.num_rows and _TOTAL.fullmatch(label := table[0][-1].as_py() or ""):
+    if not pc.any(unwanted).as_py():
+        return table, np.empty(0, np.int64)
+    kept = ~np.asarray(unwanted)
+    return table.filter(kept), np.cumsum(kept)[np.asarray(empty)]
+
+
+def _require_no_total(table: pa.Table, body: str) -> None:
+    label = (table[0][-1].as_py() or "") if table.num_rows else ""
+    if _TOTAL.fullmatch(label):
         is_quoted = f'\n"{label}"' in "\n" + body[-(1 << 16) :]  # as dbaudit writes a row whose id is that word
-        if not is_quoted or any(map(_ends_in_its_sum, table.columns[1:])):
-            raise InputError(f"the last row, {label!r}, looks like a total and not like data; remove it")
-    return table
+        is_total = not is_quoted or any(map(_ends_in_its_sum, table.columns[1:]))
+    else:  # pandas calls its totals All, which may just as well be a name.
+        is_total = label == "All" and table.num_columns > 1 and all(map(_ends_in_its_sum, table.columns[1:]))
+    if is_total:
+        raise InputError(f"the last row, {label!r}, looks like a total and not like data; remove it")
 
 
 def _ends_in_its_sum(column: pa.ChunkedArray) -> bool:
@@ -132,13 +148,14 @@ def _ends_in_its_sum(column: pa.ChunkedArray) -> bool:
 
 def _named(table: pa.Table, names: list[str]) -> pa.Table:
     """Drop empty unnamed columns and a pandas or R index, and name the rest."""
-    kept, columns = [], []
+    kept, cells, row_names = [], [], headers.row_name_places(names)
     for at, (name, column) in enumerate(zip(names, table.columns, strict=True)):
         is_empty = column.null_count == len(column)
-        if name in ("", "Unnamed: 0") and (at == 0 or name or is_empty):
+        if at in row_names or (not name and (at == 0 or is_empty)):
             continue
         if is_empty and len(column) and name == f"column{len(names)}":  # Every line ends in a separator.
             continue
         kept.append(name or f"column {at + 1}")
-        columns.append(unescaped(column))
-    return pa.table(columns, names=unescaped(pa.array(kept, pa.string())).to_pylist())
+        cells.append(unescaped(column))
+    named = pa.table(cells, names=unescaped(pa.array(kept, pa.string())).to_pylist())
+    return columns.with_order_of(named, table.select(row_names))

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dbaudit.errors import InputError
-from dbaudit.io import connections, databases, delimited, descriptors, documents, partitions
+from dbaudit.io import connections, databases, delimited, descriptors, documents, gaps, partitions
 from dbaudit.runtime import threads
 
 PARQUET = (".parquet", ".pq")
@@ -149,4 +149,4 @@ def read(
 def joined(tables: list[pa.Table]) -> pa.Table:
     if len({frozenset(part.column_names) for part in tables}) != 1:
         raise InputError("the part files do not all have the same columns")
-    return pa.concat_tables(tables, promote_options="permissive")
+    return gaps.marked(pa.concat_tables(tables, promote_options="permissive"), gaps.of_parts(tables))

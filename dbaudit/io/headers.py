@@ -1,6 +1,8 @@
 """Finding the header of a text table among its titles and comments, or finding that it has none."""
 
+import re
 from collections.abc import Sequence
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from dbaudit.errors import InputError, Misshapen
@@ -11,6 +13,7 @@ GAPS = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "<NA>", "\\N")  
 
 _HIGHEST = 30  # A header is looked for in so many rows.
 _SPECIAL = {"nan", "inf", "-inf", "?"}
+_MADE_UP = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")  # what pandas calls an index that has no name
 
 
 class Header(NamedTuple):
@@ -23,10 +26,49 @@ class Header(NamedTuple):
 def find(content: str, expect: Sequence[str], no_header: bool | None) -> Header:
     """`expect` has names that the header may hold. With `no_header` None, the rows' look decides."""
     wanted, likeliest = {name.strip().lower() for name in expect}, dialects.separator_of(content)
+    rows = dialects.first_rows(content, likeliest)
+    if not no_header and (header := _of_two_levels(rows, likeliest)):
+        return header
     for separator in dict.fromkeys(likeliest + dialects.SEPARATORS + " ") if wanted and not no_header else ():
         if header := _by_name(dialects.first_rows(content, separator), separator, wanted):
             return header
-    return _by_look(dialects.first_rows(content, likeliest), likeliest, no_header)
+    if not no_header and likeliest == "," and (header := _over_decimal_commas(_data(rows), no_header)):
+        return header
+    return _by_look(rows, likeliest, no_header)
+
+
+def row_name_places(names: Sequence[str]) -> list[int]:
+    """Where a table has the row names of pandas or R. An index of several levels fills the first few columns."""
+    leading = len(list(takewhile(re.compile(r"(Unnamed: \d+)?").fullmatch, names)))
+    return [at for at, name in enumerate(names) if at < leading < len(names) or _MADE_UP.fullmatch(name)]
+
+
+def _of_two_levels(rows: list[Row], separator: str) -> Header | None:
+    """For a pivot table, pandas writes two rows of column names, and then one with just the name of the index."""
+    if len(rows) < 3 or len({len(row.cells) for row in rows[:3]}) > 1:
+        return None
+    (corner, *upper), (level, *lower), (index, *blanks) = (row.cells for row in rows[:3])
+    if corner or any(blanks) or not (upper and all(upper) and all(lower) and _is_text(index)):
+        return None
+    if level and len(set(upper)) == len(upper):  # Then the second row may be data.
+        return None
+    names = lower if len(set(upper)) == 1 else list(map(" ".join, zip(upper, lower, strict=True)))
+    return Header(separator, rows[2].end, [index, *names])
+
+
+def _over_decimal_commas(rows: list[Row], no_header: bool | None) -> Header | None:
+    """One name over numbers such as 1,5 looks just like a title over two columns."""
+    if len(rows) < 2 or len(rows[0].cells) > 1 or not _is_text(rows[0].cells[0]) or rows[0].end != rows[1].start:
+        return None
+    lines = [",".join(row.cells) for row in rows[1:]]
+    if dialects.usual_width(rows)[1] != 2 or not all(re.fullmatch(r"-?[\d.]+(,\d+)?", line) for line in lines):
+        return None
+    if no_header is None:
+        raise Misshapen(
+            f"the first line ({rows[0].cells[0][:40]}) could name one column with decimal commas, or be a title over "
+            "two columns; give --header if it is a name, or --no-header if it is a title"
+        )
+    return _named(rows[0], [], ",")
 
 
 def _by_name(rows: list[Row], separator: str, wanted: set[str]) -> Header | None:
@@ -68,6 +110,10 @@ def _by_look(every: list[Row], separator: str, no_header: bool | None) -> Header
     used = {at for row in full for at, cell in enumerate(row.cells) if cell}
     used = used - {0} or used  # pandas leaves its index unnamed.
     top = next((row for row in full if all(row.cells[at] for at in used)), full[0])
+    for row in [row for row in full if row.start < top.start][-1:]:  # So it does each level of an index of several.
+        names = list(dropwhile("".__eq__, row.cells))
+        if len(names) > 1 and all(map(_is_text, names)) and _has_numbers_like(top, full[full.index(top) :]):
+            top = row
     below = [row for row in full if row.start > top.start]
     if no_header is None:
         no_header = _is_data(top, below)

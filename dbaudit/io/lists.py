@@ -15,10 +15,13 @@ from dbaudit.errors import InputError
 from dbaudit.io import columns, dialects, files
 from dbaudit.io.delimited import unescaped
 
-_WRAPPED = re.compile(r"(?:frozenset|set|array|WrappedArray|ArraySeq|List)\((.*?)(?:, dtype=[^()]{0,40})?\)", re.DOTALL)
+_WRAPPERS = "frozenset|set|array|WrappedArray|ArraySeq|List|c"
+_WRAPPED = re.compile(rf"(?:{_WRAPPERS})\((.*?)(?:, dtype=[^()]{{0,40}})?\)", re.DOTALL)
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ELEMENT = re.compile(rf"\s*(?:np\.\w+\(({_QUOTED}|[^()]*)\)|({_QUOTED})(?=[\s,]|$)|([^,]+))\s*,?", re.DOTALL)
 _BRACKETS = {"[]", "{}", "()"}
+_ENCLOSED = re.compile(rf"\[.*\]|\{{.*\}}|(?:{_WRAPPERS})?\(.*\)", re.DOTALL)
+_HAS_ELEMENTS = re.compile(r""",|[\[{(]['"]|\d \d""")
 
 
 def with_items(lengths: pa.Array | np.ndarray, items: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
@@ -109,10 +112,15 @@ def _cell(text: str, known: Container[str]) -> list[str]:
                 return list(json.loads(body))
     if body in known:
         return [body]
+    if body == "character(0)":
+        return []
     if wrapped := _WRAPPED.fullmatch(body):
         body = wrapped[1]
     if body[:1] + body[-1:] in _BRACKETS:
         body = body[1:-1]
+    for mark in ";|":
+        if mark in body and body not in known and all(piece.strip() in known for piece in body.split(mark)):
+            return [piece.strip() for piece in body.split(mark)]
     if body.strip() not in known and re.search(r"""(^|,)\s*(['"]|np\.)""", body):
         elements = [next(filter(None, groups), "") for groups in _ELEMENT.findall(body)]
         return [_unquoted(e) if len(e) > 1 and e[0] == e[-1] and e[0] in "'\"" else e.strip() for e in elements]
@@ -122,6 +130,14 @@ def _cell(text: str, known: Container[str]) -> list[str]:
     return words if all(word in known or word.lstrip("-").isdigit() for word in words) else [body]
 
 
+def are_written(cells: list[str]) -> bool:
+    """Whether cells are lists as a program prints them, and not names in brackets. R prints a single item bare."""
+    cells = [cell.strip() for cell in cells]
+    enclosed = list(filter(_ENCLOSED.fullmatch, cells))
+    are_all = len(enclosed) == len(cells) or any(cell.startswith("c(") for cell in enclosed)
+    return are_all and any(map(_HAS_ELEMENTS.search, enclosed))
+
+
 def parse_cells(cells: pa.ChunkedArray, known: Container[str] = ()) -> pa.LargeListArray:
     """Cells such as ["a","b"], frozenset({'a', 'b'}), ['a' 'b'], {a,b} and 1 2. `known` items settle doubts."""
     if cells.null_count:
@@ -129,4 +145,6 @@ def parse_cells(cells: pa.ChunkedArray, known: Container[str] = ()) -> pa.LargeL
     bare = pc.replace_substring_regex(cells, r"frozenset|np\.int\d+", "")
     if pc.all(pc.match_substring_regex(bare, r"^[\[{(][\[\]{}(),\s\d-]*$"), min_count=0).as_py():
         return split_words(pc.replace_substring_regex(bare, r"[\[\]{}(),]", " ").combine_chunks())
+    if pc.any(pc.starts_with(cells, "c(")).as_py() and pc.any(pc.match_substring_regex(cells, r"^\d+:\d+$")).as_py():
+        raise InputError('R wrote some lists as ranges, such as 1:3; join the items with paste(collapse = ",") first')
     return pa.array([_cell(text, known) for text in cells.to_pylist()], pa.large_list(pa.string()))

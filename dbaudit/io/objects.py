@@ -12,8 +12,9 @@ from dbaudit.io import marks
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
-def as_table(value: Any, as_lists: bool) -> pa.Table:
-    """With `as_lists`, a list of lists is one column of baskets. Otherwise it is a list of rows."""
+def as_table(value: Any, expect: Sequence[str]) -> pa.Table:
+    """`expect` names the columns to look for, with the ids first. With `items` among them, lists are baskets."""
+    as_lists = "items" in expect
     library = type(value).__module__.partition(".")[0]
     if library == "polars" and hasattr(value, "collect"):
         value = value.collect()
@@ -23,11 +24,13 @@ def as_table(value: Any, as_lists: bool) -> pa.Table:
         value = value[0]
 
     if hasattr(value, "iloc") and hasattr(value, "columns"):
-        return _from_pandas(value)
+        return _with_order_of(_from_pandas(value), value.index)
     if isinstance(value, pa.Array | pa.ChunkedArray):
         return _unnamed([value])
     if library == "polars" and not hasattr(value, "columns"):
         return _unnamed([value.to_arrow()])
+    if library == "pandas" and hasattr(value, "iloc") and not as_lists:
+        return _with_order_of(_from_series(value, expect), value.index)
     if library == "pandas":
         return _from_array(np.asarray(value), as_lists)
     if library == "pyarrow" and hasattr(value, "to_table"):
@@ -35,7 +38,7 @@ def as_table(value: Any, as_lists: bool) -> pa.Table:
     if hasattr(value, "__arrow_c_stream__") or hasattr(value, "__arrow_c_array__"):
         return pa.table(value)
     if isinstance(value, Mapping):
-        return _from_mapping(value)
+        return _from_mapping(value, expect)
     if hasattr(value, "__array__") and np.ndim(value):
         return _from_array(np.asanyarray(value), as_lists)
     if isinstance(value, Iterable) and not isinstance(value, str | bytes) and not hasattr(value, "read"):
@@ -66,6 +69,7 @@ def _as_text(value: Any) -> Any:
 
 
 def from_rows(rows: list[Any], as_lists: bool) -> pa.Table:
+    """With `as_lists`, a list of lists is one column of baskets. Otherwise it is a list of rows."""
     if rows and all(isinstance(row, Mapping) for row in rows):
         names = dict.fromkeys(name for row in rows for name in row)
         return pa.table({str(name): _column([row.get(name) for row in rows], name) for name in names})
@@ -81,10 +85,20 @@ def from_rows(rows: list[Any], as_lists: bool) -> pa.Table:
     return _unnamed([_column(rows, "column1")])
 
 
-def _from_mapping(value: Mapping[Any, Any]) -> pa.Table:
+def _from_mapping(value: Mapping[Any, Any], expect: Sequence[str] = ()) -> pa.Table:
     if value and all(isinstance(key, _COLLECTIONS) for key in value):  # itemsets and their counts
         return from_rows(list(value.items()), as_lists=False)
-    return pa.table({str(name): _column(values, str(name)) for name, values in value.items()})
+    if value and all(map(np.isscalar, value.values())):
+        if not expect or "items" in expect or any(name in value for name in expect):
+            raise InputError("the dict's values are single values, and a table needs a list for each column")
+        values = _column(value.values(), "value")  # a label or a number for each id
+        name = "outlier" if pa.types.is_boolean(values.type) else "value"
+        return pa.table([_column(value, expect[0]), values], names=[expect[0], name])
+    columns = {str(name): _column(values, str(name)) for name, values in value.items()}
+    if len(set(map(len, columns.values()))) > 1:
+        advice = "; if each is a basket, give list(baskets.values())" if "items" in expect else ""
+        raise InputError(f"the dict's lists differ in length, so they are not the columns of a table{advice}")
+    return pa.table(columns)
 
 
 def _from_array(array: Any, as_lists: bool) -> pa.Table:
@@ -96,6 +110,23 @@ def _from_array(array: Any, as_lists: bool) -> pa.Table:
         return from_rows(array.tolist(), as_lists)
     array = np.asarray(array) if isinstance(array, np.matrix) else array
     return _unnamed([_column(values, "") for values in (array.T if array.ndim == 2 else [array])])
+
+
+def _with_order_of(table: pa.Table, index: Any) -> pa.Table:
+    return marks.put(table, marks.UNORDERED, None if index.is_monotonic_increasing else "")
+
+
+def _from_series(series: Any, expect: Sequence[str]) -> pa.Table:
+    """The values, and any index that is expected. Truth values keep their name, which says what is true."""
+    table, wanted = _from_array(np.asarray(series), as_lists=False), {name.lower() for name in expect}
+    if pa.types.is_boolean(table[0].type) and isinstance(series.name, str) and series.name.lower() not in wanted:
+        table = table.rename_columns([series.name, *table.column_names[1:]]).replace_schema_metadata(
+            table.schema.metadata
+        )
+    index = [name for name in series.index.names if isinstance(name, str) and name.lower() in wanted]
+    for name in index:
+        table = table.append_column(name, _column(np.asarray(series.index.get_level_values(name)), name))
+    return marks.with_index(table, index)
 
 
 def _from_pandas(frame: Any) -> pa.Table:

@@ -43,17 +43,17 @@ def read(
     elif isinstance(source, str) and con is not None:
         found = databases.read_table(con, source, pick)
     else:
-        found = source if isinstance(source, pa.Table) else _from_memory(source, "items" in expect)
+        found = source if isinstance(source, pa.Table) else _from_memory(source, expect)
     return encodings.workable(found)
 
 
-def _from_memory(source: Source, as_lists: bool) -> pa.Table:
+def _from_memory(source: Source, expect: Sequence[str]) -> pa.Table:
     try:
         if is_spark_frame(source):
             return source.toArrow()
         if isinstance(source, duckdb.DuckDBPyRelation):
             with failures.translated():
                 return source.to_arrow_table()
-        return objects.as_table(source, as_lists)
+        return objects.as_table(source, expect)
     except (TypeError, ValueError, OverflowError, pa.ArrowException) as error:
         raise InputError(f"cannot read this {type(source).__name__} as a table: {error}") from error

@@ -80,7 +80,7 @@ def of(table: pa.Table, kind: str, others: Sequence[str]) -> Layout:
 
 def plain_to_see(table: pa.Table, others: Sequence[str]) -> Layout | None:
     """The layout of a table that has no column of items, if it has a plain one. A likely one is named in an error."""
-    names = [name for name in table.column_names if name not in others]
+    names = [columns.require(table, name, used=False) for name in table.column_names if name not in others]
     rest = [name for name in names if _flags(table, name) is None]
     if len(names) > 1 and not rest:
         return of(table, "one-hot", others)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,6 +18,7 @@ _LOOKED_AT = 2000  # lines
 _MARKED = re.compile(r"^[@#%].*\n?", re.MULTILINE)
 _PLAINLY_MARKED = re.compile(r"^([#%]+(?=\s|$)|@ITEM=|@CONVERTED_FROM).*\n?", re.MULTILINE)
 _NUMBERS = re.compile(r"[\d\s,;|.+-]*")
+_BIT = re.compile(r"(?i)[01](\.0*)?(e\+0+)?|true|false")
 
 
 def read(path: Path, sheet: str | None, asked: str | None, blank_lines: str | None) -> tuple[pa.Table, str]:
@@ -58,6 +59,11 @@ def are_plainly_baskets(content: str, no_header: bool | None) -> bool:
         return False
     if _has_header(rows) or (no_header and (_is_long(rows) or _is_flags(rows))):
         return False
+    if no_header is None and separator != " " and _is_even(rows) and first == list(map(str, range(len(first)))):
+        raise InputError(
+            f"the first line ({', '.join(first[:4])}) could be a basket, or the numbers that pandas gives to columns; "
+            "give --header if it names the columns, or --no-header if it is data"
+        )
     if advice := _advice(rows) or _doubt(rows):
         raise InputError(advice)
     if separator == " " and not (_is_quoted(content) or all(_NUMBERS.fullmatch(" ".join(row)) for row in rows)):
@@ -76,12 +82,13 @@ def _without_remarks(content: str, blank_lines: str | None) -> str:
         remarks = re.match(r"([@#%].*\n)+\s*\n", content)
         content = others if is_numbered else _PLAINLY_MARKED.sub("", content)
         content = content.lstrip("\n") if remarks else content
-    over_numbers = re.match(r"(.*[^\W\d].*\n\s*){1,5}(?=\d)", content)
+    # The groups are atomic, since a line could match in many ways, and each would be tried with all those of the next.
+    over_numbers = re.match(r"(?>.*[^\W\d].*\n\s*){1,5}(?=\d)", content)
     if over_numbers and _NUMBERS.fullmatch(content, over_numbers.end()):
         words = set(re.findall(r"[^\s,;|]+", over_numbers[0]))
         if sum(not word.isdigit() for word in words) * 2 > len(words) and "," not in over_numbers[0]:
             return content[over_numbers.end() :]
-    over_a_gap = re.match(r'(("?[^,;\t|\n]+ [^,;\t|\n]+)[,;\t|]*\n){1,3}[,;\t| ]*\n\s*', content)
+    over_a_gap = re.match(r'(((?>"?[^,;\t|\n]+ [^,;\t|\n]+))[,;\t|]*\n){1,3}[,;\t| ]*\n\s*', content)
     is_title = over_a_gap and blank_lines != "count" and dialects.commonest_separator(content[over_a_gap.end() :])
     return content[over_a_gap.end() :] if over_a_gap and is_title and content.count(over_a_gap[2]) == 1 else content
 
@@ -122,7 +129,7 @@ def _require_no_table(rows: Rows, separator: str) -> None:
     """Read as baskets, a table would give its header as one, and its ids or its flags as items."""
     if _has_header(rows):
         raise InputError(f"the first line ({', '.join(rows[0][:4])}) is a header, not a basket; leave out --format")
-    if separator != " " and (advice := _advice(rows)):
+    if (separator != " " or is_matrix(rows)) and (advice := _advice(rows)):
         raise InputError(advice)
 
 
@@ -141,8 +148,17 @@ def _has_header(rows: Rows) -> bool:
 
 def _is_flags(rows: Rows) -> bool:
     cells = {cell.lower() for row in rows for cell in row}
-    is_even = len({len(row) for row in rows}) == 1
-    return is_even and cells <= {*layouts.PRESENT, *layouts.ABSENT} and not cells.isdisjoint(layouts.ABSENT)
+    return _is_even(rows) and cells <= {*layouts.PRESENT, *layouts.ABSENT} and not cells.isdisjoint(layouts.ABSENT)
+
+
+def _is_even(rows: Rows) -> bool:
+    return len({len(row) for row in rows}) == 1
+
+
+def is_matrix(rows: Rows) -> bool:
+    """Rows of zeros and ones. As baskets of the items 0 and 1, some would name an item twice."""
+    are_bits = _is_even(rows) and all(_BIT.fullmatch(cell) for row in rows for cell in row)
+    return are_bits and len(set(chain(*rows))) > 1 and any(len(set(row)) < len(row) for row in rows)
 
 
 def _is_long(rows: Rows) -> bool:
@@ -162,18 +178,20 @@ def _advice(rows: Rows) -> str | None:
     is_led_by_ids = counts_up or (len(rows) >= 10 and all(uses[first] == 1 for first in firsts))
     if _is_long(rows) and all(map(str.isdigit, firsts)) and not any(row[1].isdigit() for row in rows):
         return "the file has no header, and a line for each item; give --no-header --basket column1 --item column2"
-    if len(rows) > 2 and len(rows[0]) > 2 and _is_flags(rows):
+    if is_matrix(rows) or (len(rows) > 2 and len(rows[0]) > 2 and _is_flags(rows)):
         return "the file has no header, and a column of flags for each item; give --format one-hot --no-header"
     if is_led_by_ids and max(uses[cell] for cell in uses if cell) > 1 and min(map(len, rows)) > 1:
         return "each line seems to start with its basket's id; give --format wide --no-header --basket column1"
-    if len({len(row) for row in rows}) == 1 and any(row[-2:] == ["NA", "NA"] for row in rows):
+    if _is_even(rows) and any(cell.isdigit() and f"{cell}.0" in uses for cell in uses):
+        return "some columns have 2.0 for the item 2, as pandas writes those with gaps; give --format wide --no-header"
+    if _is_even(rows) and any(row[-2:] == ["NA", "NA"] for row in rows):
         return "the short baskets are filled up with NA; give --format wide --no-header"
     return None
 
 
 def _doubt(rows: Rows) -> str | None:
     """For lines with no header that could be baskets or a table."""
-    if len({len(row) for row in rows}) > 1 or not all(map(all, rows)):
+    if not _is_even(rows) or not all(map(all, rows)):
         return None
     as_long = "--no-header --basket column1 --item column2"
     return (

@@ -23,6 +23,7 @@ _SPMF_RULE_LINE = rf"^(?P<antecedent>.*?) *==> *(?P<consequent>.*?) *(?:{_SPMF_F
 _BORGELT_RULE_LINE = (
     r"^(?P<consequent>.*?) *<- *(?P<antecedent>.*?) *\((?P<first_figure>[^(),]+), *(?P<confidence>[^(),]+)\)$"
 )
+_PERCENT_SIGN = r"[\s\p{Zs}]*%\s*$"
 _ENDS_IN_FIGURES = re.compile(r".*(#SUP:|\([\d.e+-]+(, *[\d.e+-]+)?\)[ \t]*$)", re.MULTILINE)
 
 
@@ -39,7 +40,7 @@ class Answer:
     names: list[str]
     ignored: list[str]
     words: bool = False  # whether items were told apart by spaces alone
-    unit: str | None = None  # that of the support, if the user said
+    unit: str | None = None  # that of the support, if the user or a percent sign said
 
     @property
     def size(self) -> int:
@@ -96,16 +97,21 @@ def read(
     source: sources.Source,
     table: str | None,
     con: sources.Connection | None,
-    rules: bool,
+    rules: bool | None,
     known: Callable[[], Container[str]],
     room: untrusted.Room,
 ) -> Answer:
-    """`known` gives the items that the data has, which settle how an unquoted list is split."""
+    """`known` gives the items that the data has, which settle how an unquoted list is split.
+
+    With `rules` None, the table's columns say whether it has rules or itemsets.
+    """
     path = sources.path_of(source, con)
     if path and not table and files.is_text(untrusted.parts(path)[0]):
-        given = untrusted.confined(_from_text, path, (rules,), room)
+        given = untrusted.confined(_from_text, path, (rules is not False,), room)
     else:
-        given = untrusted.read(source, table, con, ["antecedent", "consequent"] if rules else ["items"], room)
+        given = untrusted.read(source, table, con, ["items"] if rules is False else ["antecedent", "consequent"], room)
+    if rules is None:
+        rules = _has_rules(given)
     if marks.get(given, marks.NO_HEADER):
         by_place = ["antecedent", "consequent"] if rules else ["items", "support"]
         renamed = given.rename_columns([*by_place, *given.column_names[2:]][: given.num_columns])
@@ -122,27 +128,54 @@ def read(
         cells = [given[name] for name in listing]
     sides = [_as_lists(columns.plain(column), known) for column in cells]
 
-    figures = _figures(given, rules)
+    figures, in_percent = _figures(given, rules)
     names = [name for name, _ in figures.values()]
     ignored = [name for name in given.column_names if name not in (*listing, *names, *columns.index_names(given))]
     by_role = {role: column for role, (_, column) in figures.items()}
-    return Answer(sides, by_role, names, ignored, marks.get(given, marks.WORDS) is not None)
+    return Answer(
+        sides, by_role, names, ignored, marks.get(given, marks.WORDS) is not None, "percent" if in_percent else None
+    )
 
 
-def _figures(given: pa.Table, rules: bool) -> dict[str, tuple[str, pa.ChunkedArray]]:
-    """The name and the values of each kind of figure. A column that is all NULL gives none."""
+def _has_rules(given: pa.Table) -> bool:
+    if marks.get(given, marks.NO_HEADER):
+        return bool(given.num_columns > 1)
+    has_rules = columns.find(given, *_ANTECEDENT, "rules") is not None
+    if not (has_rules or columns.find(given, *_ITEMS)):
+        raise InputError(
+            "a table of rules needs the columns antecedent and consequent, and one of itemsets the column items; "
+            f"the columns are {', '.join(given.column_names[:20])}"
+        )
+    return has_rules
+
+
+def _has_percent_signs(column: pa.ChunkedArray) -> bool:
+    parts = (column[:1], column) if columns.is_text(column.type) else ()
+    return bool(parts) and all(pc.all(pc.match_substring_regex(part, _PERCENT_SIGN)).as_py() for part in parts)
+
+
+def _figures(given: pa.Table, rules: bool) -> tuple[dict[str, tuple[str, pa.ChunkedArray]], bool]:
+    """The name and the values of each kind of figure, and whether the supports are marked as percentages.
+
+    A column that is all NULL gives no figure.
+    """
     found = {}
     roles = {"count": ("count", "freq"), "support": ("support",), "confidence": ("confidence",), "lift": ("lift",)}
     names = {role: name for role in list(roles)[: 4 if rules else 2] if (name := columns.find(given, *roles[role]))}
+    signed = [role for role in ("support", "confidence") if role in names and _has_percent_signs(given[names[role]])]
+    for name in map(names.__getitem__, signed):
+        given = columns.replaced(given, name, pc.replace_substring_regex(given[name], _PERCENT_SIGN, ""))
     numbers = columns.numbers(given, list(names.values()), as_written=True)
     for (role, name), column in zip(names.items(), numbers, strict=True):
+        if role == "confidence" and role in signed:  # An exponent makes it a fraction with the same digits.
+            column = pc.binary_join_element_wise(texts.of(column), "e-2", "")
         try:
             column.cast(pa.float64(), safe=False)
         except pa.ArrowException as error:
             raise InputError(f"the answer's column {name!r} must be numbers") from error
         if column.null_count < len(column) or not len(column):
             found[role] = name, column
-    return found
+    return found, "support" in signed
 
 
 def _as_lists(column: pa.ChunkedArray, known: Callable[[], Container[str]]) -> pa.Array | pa.ChunkedArray:

@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit.errors import InputError, Misshapen, NoRows
-from dbaudit.io import columns, delimited, encodings, files, lists, marks, sources
+from dbaudit.io import columns, delimited, encodings, files, gaps, lists, marks, sources
 from dbaudit.io.selection import Rows, Selection
 from dbaudit.itemsets import layouts, lines
 from dbaudit.itemsets.forms import BasketChoices, Form
 
 _NAME_THEM = "; name the columns with --basket and --item"
 _LINES = ("baskets", "fimi")
+_LOOKED_AT = 2000  # rows
 
 
 def read(
@@ -30,6 +31,13 @@ def read(
     table, kind = _load(source, choices, chosen, keep, conditions)
     rows = select(table, choices)
     form = Form(kind, rows.table, "items") if kind and not chosen.query else of_rows(rows, choices, keep)
+    if not form.basket and len(empty := gaps.places(table)) and choices.blank_lines != "skip":
+        if choices.blank_lines is None:
+            raise InputError(
+                f"row {empty[0] + 1} is empty, and an empty basket would lower every support; "
+                "give --blank-lines skip or --blank-lines count"
+            )
+        form = of_rows(rows := select(gaps.restored(table), choices), choices, keep)
     form = replace(form, ignored=choices.ignore_items, untyped=columns.untyped(rows.table))
     if not conditions:
         return form
@@ -119,6 +127,7 @@ def of_rows(rows: Rows, choices: BasketChoices, keep: Sequence[str] = (), *, gue
     ids = ids or list(filter(None, [columns.find(data, "basket")]))
     if marks.get(data, marks.NO_HEADER) and not (asked or item or ids):
         if data.num_columns == 1:
+            _require_no_matrix(data[0])
             rows = replace(rows, table=(data := data.rename_columns(["items"])))
         elif data.num_columns == 2 and choices.no_header:
             ids, item = data.column_names[:1], data.column_names[1]
@@ -126,9 +135,14 @@ def of_rows(rows: Rows, choices: BasketChoices, keep: Sequence[str] = (), *, gue
     if found and asked not in layouts.FORMATS and (form := _of_column(rows, choices, found, ids, guessing)):
         return form
 
-    ids = ids or columns.index_names(data) or list(filter(None, [columns.find(data, "id", "tid")]))
+    row_names = columns.row_names(data)
+    ids = ids or [name for name in columns.index_names(data) if name not in row_names]
+    ids = ids or list(filter(None, [columns.find(data, "id", "tid")]))
+    if ids and "All" in data.column_names and data[ids[0]][-1].as_py() == "All":
+        raise InputError("the last row, 'All', has the totals that pandas adds with margins=True; remove it")
     others = [
         *ids,
+        *row_names,
         *(columns.require(data, name, used=False) for name in (*choices.exclude, *keep)),
     ]
     layout = layouts.of(data, asked, others) if asked in layouts.FORMATS else layouts.plain_to_see(data, others)
@@ -143,18 +157,43 @@ def of_rows(rows: Rows, choices: BasketChoices, keep: Sequence[str] = (), *, gue
     return _gathered(rows, choices, layout, ids, merging=not guessing and bool(choices.basket))
 
 
+def _require_no_matrix(column: pa.ChunkedArray) -> None:
+    head = column[:_LOOKED_AT].drop_null()
+    if not encodings.is_list(head.type) or len(pc.unique(pc.list_value_length(head))) > 1:
+        return
+    if lines.is_matrix([list(map(str, row)) for row in head.to_pylist()]):
+        raise InputError(
+            "the lists have one length, and only zeros and ones; give --format one-hot if each place stands for an "
+            "item, or --format wide if 0 and 1 are the items"
+        )
+
+
+def _has_written_lists(data: pa.Table, item: str, ids: list[str], separator: str | None) -> bool:
+    """Whether a column of text has a list in each cell. Where a row may be one item, brackets may be in its name."""
+    cells, is_whole = data[item][:_LOOKED_AT].drop_null().to_pylist(), not ids or item.lower() == "items"
+    if is_whole and not separator and str(data[item][0].as_py()).lstrip().startswith(("[", "{", "frozenset(")):
+        return True
+    if separator not in (None, ",") or not lists.are_written(cells):
+        return False
+    if not (is_whole or separator or columns.are_distinct(data.select(ids))):
+        raise InputError(
+            f"the cell {cells[0][:60]!r} seems to be a list of items; give --item-separator ,, "
+            f"or --item-separator {layouts.NO_SEPARATOR} if it is one item"
+        )
+    return True
+
+
 def _of_column(rows: Rows, choices: BasketChoices, item: str, ids: list[str], guessing: bool) -> Form | None:
     """The baskets of a table with a column of items. None if nothing tells which rows belong together."""
     data, separator = rows.table, choices.item_separator
     kind = encodings.plain_type(data[item].type)
     may_be_whole = bool(not ids and (item.lower() == "items" or data.num_columns == 1))
-    is_written_list = columns.is_text(kind) and str(data[item][0].as_py()).lstrip().startswith(("[", "{", "frozenset("))
-    if encodings.is_list(kind) or (is_written_list and not separator and (not ids or item.lower() == "items")):
-        return _of_lists(rows, choices, item, ids)
+    if encodings.is_list(kind) or (columns.is_text(kind) and _has_written_lists(data, item, ids, separator)):
+        return _of_lists(rows, choices, item, ids, merging=not guessing and bool(choices.basket))
     if item in ids:
         raise InputError("--basket and --item must be different columns")
     if separator is None and columns.is_text(kind) and (ids or may_be_whole):
-        one_row_each = not ids or all(_are_distinct(some.select(ids)) for some in (data[:2000], data))
+        one_row_each = not ids or all(columns.are_distinct(some.select(ids)) for some in (data[:_LOOKED_AT], data))
         separator = layouts.separator_in(data[item], one_row_each=one_row_each, guessing=guessing)
     if separator == "":
         raise InputError(f"--item-separator must be a mark such as a comma, or {layouts.NO_SEPARATOR}")
@@ -174,13 +213,6 @@ def _of_column(rows: Rows, choices: BasketChoices, item: str, ids: list[str], gu
     return Form("long", data.replace_schema_metadata(), item, ids, label and columns.require(data, label))
 
 
-def _are_distinct(ids: pa.Table) -> bool:
-    if any(pa.types.is_nested(field.type) for field in ids.schema):
-        return False
-    plain = pa.table(list(map(columns.plain, ids.columns)), names=ids.column_names)
-    return len(plain.group_by(ids.column_names, use_threads=False).aggregate([])) == len(ids)
-
-
 def _with_ids(rows: Rows, ids: list[str]) -> pa.Table:
     data = rows.table
     for name in ids:
@@ -189,19 +221,25 @@ def _with_ids(rows: Rows, ids: list[str]) -> pa.Table:
     return data
 
 
-def _of_lists(rows: Rows, choices: BasketChoices, item: str, ids: list[str]) -> Form:
+def _of_lists(rows: Rows, choices: BasketChoices, item: str, ids: list[str], *, merging: bool) -> Form:
+    """Lists in text are merged by id, as other cells are. In a list column each row is a basket, as it is in SQL."""
     data = rows.table
     if columns.find(data, "count") and columns.find(data, "support"):
         raise InputError("the source has items, count and support, as itemsets do; for rules, give --from-itemsets")
     if choices.label:
         raise InputError("--label needs a table with a row for each item")
     column = columns.plain(data[item])
-    column = column if encodings.is_list(column.type) else lists.typed(lists.parse_cells(column))
+    if is_written := not encodings.is_list(column.type):
+        column = lists.typed(lists.parse_cells(column))
     form = Form("lists", columns.replaced(data, item, column).replace_schema_metadata(), item, ids)
     _require_filled(rows, form.table[item], item)
     if form.entries().null_count:
         line = rows.line(form.owners[pc.index(pc.is_null(form.entries()), True).as_py()].item())
         raise InputError(f"the list {item!r} in row {line} holds a NULL item; remove or fill it")
+    if ids and is_written and (merging or not columns.are_distinct(data.select(ids))):
+        return _merged(_with_ids(rows, ids).drop_columns(item).replace_schema_metadata(), column, item, ids)
+    if ids and not columns.are_distinct(data.select(ids)[:_LOOKED_AT]):
+        logging.getLogger("dbaudit").warning("several lists share a basket id, and each counts as a basket of its own")
     return form
 
 
@@ -213,14 +251,19 @@ def _gathered(
         raise InputError("--label needs a table with a row for each item")
     baskets, others = layout.gather(rows.table), _with_ids(rows, ids).drop_columns(layout.schema.names)
     item, others = "items" + "_" * ("items" in others.column_names), others.replace_schema_metadata()
-    if not ids or (not merging and _are_distinct(others.select(ids))):
+    if not ids or (not merging and columns.are_distinct(others.select(ids))):
         table = others.append_column(item, baskets) if others.num_columns else pa.table({item: baskets})
         return Form("lists", table, item, ids, layout=layout)
+    return _merged(others, baskets, item, ids)
+
+
+def _merged(others: pa.Table, baskets: pa.Array, item: str, ids: list[str]) -> Form:
+    """The long form of a list for each row of `others`."""
     owners = pc.list_parent_indices(baskets)
     return Form("long", others.take(owners).append_column(item, baskets.flatten()), item, ids, source_rows=owners)
 
 
 def _require_filled(rows: Rows, column: pa.ChunkedArray, name: str) -> None:
-    gaps = pc.is_null(column, nan_is_null=True) if column.null_count or pa.types.is_floating(column.type) else None
-    if gaps is not None and (at := pc.index(gaps, True).as_py()) >= 0:
+    missing = pc.is_null(column, nan_is_null=True) if column.null_count or pa.types.is_floating(column.type) else None
+    if missing is not None and (at := pc.index(missing, True).as_py()) >= 0:
         raise InputError(f"column {name!r} is NULL in row {rows.line(at)}; fill it, or leave it out with --where")

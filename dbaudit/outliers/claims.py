@@ -1,5 +1,6 @@
 """Which rows an answer calls outliers. It may list just those, or label every row."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -62,7 +63,7 @@ def _labels(given: pa.Table, name: str) -> np.ndarray | None:
     column = columns.plain(given[name])
     if pa.types.is_nested(column.type) or column.null_count or len(distinct := pc.unique(column)) not in (1, 2):
         return None
-    words = [word.strip().lower().removesuffix(".0") for word in texts.of(distinct).to_pylist()]
+    words = [re.sub(r"\.0+(e\+0+)?$", "", word.strip().lower()) for word in texts.of(distinct).to_pylist()]
     meanings = [(_WORDS | {"0": 0, "1": 1}).get(word) for word in words]
     return None if None in meanings else np.array(meanings)[pc.index_in(column, distinct).to_numpy()]
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from dbaudit.choices import Nulls, Scale
 from dbaudit.errors import InputError, NoRows
 from dbaudit.io import columns as io_columns
-from dbaudit.io import marks, selection, sources
+from dbaudit.io import gaps, marks, selection, sources
 from dbaudit.io.selection import Names, RowChoices, Rows, Selection
 
 Features = Mapping[str, str] | Names  # names and their expressions, or texts such as "hour=hour(paid_at)"
@@ -80,7 +80,6 @@ class PointChoices(RowChoices, frozen=True):
         if self.columns is None:  # a column called id, or a pandas index, is never mined unless it is named
             inputs = selection.named(table.column_names, list(self.features.values()))
             left_out |= {*ids, *kept, io_columns.find(table, "id") or "", *io_columns.index_names(table)}
-            left_out |= {"__index_level_0__"}
             left_out |= {name for name in inputs if not io_columns.holds_numbers(table, name)}
         named = table.column_names if self.columns is None else self.columns
         wanted = [io_columns.require(table, name, used=False) for name in named]
@@ -113,7 +112,8 @@ def read(source: sources.Source, choices: PointChoices, con: sources.Connection 
     """A table with just the layout's columns, typed."""
     chosen, expressions = choices.selection(con), list(choices.features.values())
     expect = [*(choices.ids or ["id"]), *choices.stored, *choices.exclude, *choices.keep]
-    rows = chosen.filtered(chosen.load(source, expect, choices.needed, expressions))
+    table = chosen.load(source, expect, choices.needed, expressions)
+    rows = chosen.filtered(gaps.restored(table) if choices.counts_rows(table) else table)
     table = rows.table
     for name, values in zip(choices.features, _evaluated(chosen, table, expressions), strict=True):
         table = table.drop_columns(io_columns.find(table, name) or []).append_column(name, values)

@@ -16,6 +16,7 @@ from dbaudit.rules.hiding.secrets import Pattern, Secret
 
 _ARROW = re.compile(r'=>(?=(?:[^"]*"[^"]*")*[^"]*$)')  # outside quotes
 _HEADER = re.compile(r"(?im)^[^=\n]*\bantecedents?\b[^=\n]*\bconsequents?\b")
+_ITEMSETS_HEADER = re.compile(r"(?i)(?=.*\b(support|count|freq)\b)[^=\n]*\b(?P<name>items|itemsets?)\b")
 Sides = tuple[list[str], list[str]]
 
 
@@ -45,9 +46,12 @@ def _given(sensitive: sources.Source, con: sources.Connection | None, known: set
         return _from_lines(sensitive.split("\n"), known)
     if (path := sources.path_of(sensitive, con)) and not path.is_dir() and files.is_text(files.parts(path)[0]):
         with files.reading(path):
-            if not _HEADER.search(content := files.text(path)):
+            itemsets = _ITEMSETS_HEADER.match(content := files.text(path))
+            if not (_HEADER.search(content) or (itemsets and itemsets["name"] not in known and content[0] != "#")):
                 return _from_lines(content.split("\n"), known)
-    sides = peer_formats.read(sensitive, None, con, True, lambda: known, untrusted.memory).sides
+    sides = peer_formats.read(sensitive, None, con, None, lambda: known, untrusted.memory).sides
+    if len(sides) == 1:
+        return [([], items) for items in texts.of(sides[0]).to_pylist()]
     return [
         (left, right) if right else ([], left)
         for left, right in zip(*(texts.of(side).to_pylist() for side in sides), strict=True)
@@ -55,7 +59,7 @@ def _given(sensitive: sources.Source, con: sources.Connection | None, known: set
 
 
 def read(sensitive: sources.Source, names: pa.Array, con: sources.Connection | None, option: str) -> list[Pattern]:
-    """From a file of lines, a list of such lines, or a table with `antecedent` and `consequent` lists."""
+    """From a file of lines, a list of such lines, or a table of rules or of itemsets."""
     spelt = spellings.composed(texts.of(names)).to_pylist()
     exact = {name: code for code, name in enumerate(spelt)}
     trimmed: dict[str, list[int]] = {}

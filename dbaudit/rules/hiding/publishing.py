@@ -1,11 +1,13 @@
 """The output of hiding: the source's own form, order and types, less the deleted items."""
 
+import shlex
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dbaudit.database import queries
 from dbaudit.errors import InputError
 from dbaudit.io import columns, dialects, files, lists, outputs
 from dbaudit.io.delimited import escaped
@@ -23,6 +25,7 @@ LINE_FORMATS = {"fimi": (".dat", ".txt"), "baskets": (".csv", ".txt", ".dat")}
 def narrowed(form: Form, keep: list[str], as_lists: bool, target: Target | None) -> tuple[Form, Baskets]:
     """What is to be published, and its encoding. Totals and line numbers could reveal deletions, so only the basket,
     the item and the `keep` columns are. Ignored items are left out."""
+    _require_one_list_each(form)
     names = labels.of(form.table, form.item, form.label) if form.label else None
     wanted = {*form.basket, form.item, *(columns.require(form.table, name) for name in keep)}
     # A dictionary would carry along the deleted items and the rows left out, and metadata may hold anything.
@@ -39,7 +42,30 @@ def narrowed(form: Form, keep: list[str], as_lists: bool, target: Target | None)
         raise InputError("in a table of categories an empty cell would show each deletion; add --as-lists")
     if not form.table.num_rows:
         raise InputError("--ignore-items leaves no row")
+    if target and _would_lose_baskets(form, files.extension(target.path)):
+        raise InputError(
+            f"some baskets have no item, and a recipient would not count their empty lines in {target.path.name}; "
+            "add --as-lists, and write a .csv or .parquet file"
+        )
     return form, replace(baskets.encode(form), labels=names)
+
+
+def _require_one_list_each(form: Form) -> None:
+    """Each row of a list column counts as a basket, but a recipient may merge the rows that share an id."""
+    if form.kind == "lists" and form.basket and not form.layout and not columns.are_distinct(form.ids()):
+        ids, item = ", ".join(map(queries.quote, form.basket)), queries.quote(form.item)
+        merged = shlex.quote(f"SELECT {ids}, flatten(list({item})) AS {item} FROM source GROUP BY ALL ORDER BY ALL")
+        raise InputError(
+            f"several lists share a basket id, so a recipient could count them either way; give --query {merged} "
+            f"to merge them, or --query {shlex.quote(f'SELECT {item} FROM source')} if each row is a basket"
+        )
+
+
+def _would_lose_baskets(form: Form, extension: str) -> bool:
+    """Empty lines at the end of a file are never baskets, and most readers pass over the empty rows of a table."""
+    if extension in LINE_FORMATS.get(form.kind, ()):
+        return not form.lengths()[-1]
+    return bool(form.layout and not form.may_be_empty and extension in (".csv", ".tsv") and not form.lengths().all())
 
 
 def _grouped(form: Form, keep: list[str]) -> Form:

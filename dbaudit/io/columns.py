@@ -88,10 +88,14 @@ def with_order_of(table: pa.Table, index: pa.Table) -> pa.Table:
 
 
 def are_distinct(ids: pa.Table) -> bool:
-    if any(pa.types.is_nested(field.type) for field in ids.schema):
-        return False
-    plainly = pa.table(list(map(plain, ids.columns)), names=ids.column_names)
-    return len(plainly.group_by(ids.column_names, use_threads=False).aggregate([])) == len(ids)
+    parts = [
+        pa.array(map(repr, part.to_pylist()), pa.string()) if pa.types.is_nested(part.type) else plain(part)
+        for part in ids.columns
+    ]
+    if len(parts) == 1:
+        return len(pc.unique(parts[0])) == len(ids)
+    keys = pa.table(parts, names=ids.column_names)
+    return len(keys.group_by(ids.column_names, use_threads=False).aggregate([])) == len(ids)
 
 
 def is_text(kind: pa.DataType) -> bool:

@@ -147,6 +147,8 @@ def read(
 
 
 def joined(tables: list[pa.Table]) -> pa.Table:
+    if len(tables) == 1:
+        return tables[0]
     if len({frozenset(part.column_names) for part in tables}) != 1:
         raise InputError("the part files do not all have the same columns")
     return gaps.marked(pa.concat_tables(tables, promote_options="permissive"), gaps.of_parts(tables))

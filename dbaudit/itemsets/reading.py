@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -37,6 +38,8 @@ def read(
                 f"row {empty[0] + 1} is empty, and an empty basket would lower every support; "
                 "give --blank-lines skip or --blank-lines count"
             )
+        if form.layout and form.layout.format in layouts.FORMATS:  # It was guessed already, and announced.
+            choices = msgspec.structs.replace(choices, format=form.layout.format)
         form = of_rows(rows := select(gaps.restored(table), choices), choices, keep)
     form = replace(form, ignored=choices.ignore_items, untyped=columns.untyped(rows.table))
     if not conditions:

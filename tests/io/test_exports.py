@@ -67,7 +67,7 @@ def test_hiding_counts_only_baskets_that_will_be_read_back(text, name):
 
 def test_numbered_items_that_pandas_spread_over_columns():
     baskets = [[1, 2], [1, 2], [3, 1, 2], [4, 1, 2], [3]]
-    frame = pd.DataFrame(baskets)
+    frame = pd.DataFrame([[*basket, None, None][:3] for basket in baskets])
     assert "no_header=False" in refusal(mined, saved(frame.to_csv(index=False)))
     assert mined("in.csv", no_header=False) == supports(baskets)
     assert 'format="wide", no_header=True' in refusal(mined, saved(frame.to_csv(index=False, header=False)))
@@ -199,6 +199,7 @@ def test_a_pivot_table_with_two_rows_of_names():
 
 def test_a_repeated_column_is_named():
     assert "2 columns are called 'tea'" in refusal(mined, saved("tea,tea,jam\n1,0,1\n0,1,1\n"))
+    assert "2 columns are called 'tea'" in refusal(mined, "in.csv", format="wide")
 
 
 def test_a_dict_of_baskets_gets_advice():

@@ -44,10 +44,13 @@ def answer(
 ) -> None:
     """As the provider: mine a job folder and write the answer."""
     from dbaudit.cli import presenting
+    from dbaudit.io import untrusted
     from dbaudit.ledger import job_folder
 
-    target = presenting.target(result, *(folder / name for name in ("request.json", *job_folder.DATA.values())))
-    presenting.result(dbaudit.answer(folder, **running), "rows", target, result.as_json)
+    data = [folder / name for name in job_folder.DATA.values()]
+    target = presenting.target(result, folder / "request.json", *data)
+    with untrusted.expecting(*data):
+        presenting.result(dbaudit.answer(folder, **running), "rows", target, result.as_json)
 
 
 @command(app)
@@ -72,20 +75,23 @@ def verify(
 ) -> None:
     """As the owner: audit a provider's answer and recover the result."""
     from dbaudit.cli import presenting
+    from dbaudit.io import untrusted
 
     if provider_report and level == "decoys":
         raise dbaudit.InputError("at level decoys every finding is a decoy, which --provider-report would give away")
     inputs = [answer, db, *filter(None, [source])]
-    presenting.audit(
-        lambda: dbaudit.verify(
-            job, answer, db=db, answer_table=answer_table, source=source, level=level, risk=risk, repair=repair,
-            explain=explain, min_confidence=min_confidence, support_as=support_as, answer_label=answer_label, **running,
-        ),
-        result.as_json,
-        presenting.page(report, result.force, [answer], *inputs, result.output),
-        presenting.target(result, *inputs, job=job if append else None),
-        presenting.page(provider_report, result.force, [], *inputs, result.output, report),
-    )  # fmt: skip
+    with untrusted.expecting(answer):
+        presenting.audit(
+            lambda: dbaudit.verify(
+                job, answer, db=db, answer_table=answer_table, source=source, level=level, risk=risk, repair=repair,
+                explain=explain, min_confidence=min_confidence, support_as=support_as, answer_label=answer_label,
+                **running,
+            ),
+            result.as_json,
+            presenting.page(report, result.force, [answer], *inputs, result.output),
+            presenting.target(result, *inputs, job=job if append else None),
+            presenting.page(provider_report, result.force, [], *inputs, result.output, report),
+        )  # fmt: skip
 
 
 @app.command()

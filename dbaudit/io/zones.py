@@ -38,4 +38,4 @@ def apply(stage: stages.Stage, table: pa.Table) -> None:
     """Give a stage the zone that `table` is marked with."""
     if zone := marks.get(table, marks.ZONE):
         zone = "UTC" if zone == "Z" else f"UTC{zone}" if zone[0] in "+-" else zone
-        stage.con.execute(f"SET SESSION TimeZone = {queries.literal(zone)}")
+        stage.sql(f"SET SESSION TimeZone = {queries.literal(zone)}")

@@ -15,4 +15,4 @@ def answer(request: ItemsetRequest, sent: Source) -> pa.Table:
     goal = Definition(min_count=request.min_count, is_a_job=True)
     data = baskets.read(sent, BasketChoices(item="items"))
     job_folder.require_rows(request, data.size)
-    return results.as_table(goal.search(data), data).select(["items", "count"])
+    return results.as_table(goal.search(data), data, ordered=False).select(["items", "count"])

@@ -106,7 +106,7 @@ def head(job: Job[ItemsetPlan], rows: pa.Table, size: int) -> pa.Table:
 
 def write(job: Job[ItemsetPlan], rows: pa.Table, path: Path) -> None:
     with stages.opened(dbaudit_baskets=rows) as stage:
-        sent = stage.con.sql(queries.call("_dbaudit_basket_outbox", job.name)).to_arrow_reader(1 << 19)
+        sent = stage.sql(queries.call("_dbaudit_basket_outbox", job.name)).to_arrow_reader(1 << 19)
         job_folder.write_data(job.spec.data_format, chain([sent.schema.empty_table()], map(pa.table, sent)), path)
 
 

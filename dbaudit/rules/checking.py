@@ -57,7 +57,9 @@ def check(
     )
     data = baskets.read(source, choices, con)
     lattice, codes = mining.lattice_of(data, goal), pa.array(np.arange(len(data.names), dtype=np.int32))
-    truth = results.as_table(lattice, rules_of(lattice, confidence, single_consequent, limit), codes, data.size)
+    truth = results.as_table(
+        lattice, rules_of(lattice, confidence, single_consequent, limit), codes, data.size, ordered=False
+    )
     given = findings.read_answer(data, answer, answer_table, con, True, lambda: len(truth), support_as, item_ids)
     case = findings.Case(data, goal, given)
     found = findings.findings(case, truth.rename_columns({"antecedent": "items"}), single_consequent)

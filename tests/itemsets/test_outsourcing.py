@@ -18,6 +18,7 @@ from scipy.stats import spearmanr
 import dbaudit
 from dbaudit.database import queries
 from dbaudit.itemsets import reading
+from dbaudit.itemsets.forms import BasketChoices
 
 SCHEMES = ["padded", "one-to-n", "one-to-one"]
 
@@ -61,7 +62,7 @@ def test_any_one_change_is_rejected(scheme):
 
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_the_round_trip_in_sql(sql, scheme):
-    sql.from_arrow(reading.read(SALES, {}).table.rename_columns(["count", "items", "k"])).create("sales")
+    sql.from_arrow(reading.read(SALES, BasketChoices()).table.rename_columns(["count", "items", "k"])).create("sales")
     source = ("job", "sales", "count", "items")
     sql.execute(
         "INSERT INTO dbaudit_jobs " + queries.call("dbaudit_plan_itemsets", *source, min_support=0.05, scheme=scheme)
@@ -176,7 +177,7 @@ def test_exposure_tells_the_schemes_apart(cli):
     assert found["one-to-n"][2] >= 0.9
     assert found["padded"][0] <= 0.5
     assert dbaudit.itemsets.exposure("padded", known=0.5)["attacked_items"] < 25
-    assert "encrypt" not in cli("itemsets", "exposure", "padded").stdout
+    assert "does not protect against" in " ".join(cli("itemsets", "exposure", "padded").stdout.split())
 
 
 def mlxtend_provider(folder):

@@ -75,7 +75,7 @@ def test_a_provider_may_label_every_row():
 
 
 SPARK = '"[\\"tea\\"]",7\n"[\\"scone\\"]",7\n"[\\"tea\\",\\"scone\\"]",6\n'
-MLXTEND = pd.DataFrame({"support": [0.7, 0.7, 0.6], "itemsets": map(frozenset, [["tea"], ["scone"], ["tea", "scone"]])})
+MLXTEND = pd.DataFrame({"support": [0.7, 0.7, 0.6], "itemsets": [["tea"], ["scone"], ["tea", "scone"]]})
 
 
 @pytest.mark.parametrize(

@@ -8,17 +8,14 @@ tree of its own, so that a row near the threshold pays for its neighbours in the
 """
 
 import math
-import secrets
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from dbaudit.outliers.kernels import panels, tree
 from dbaudit.outliers.kernels.index import Index
-from dbaudit.outliers.kernels.lanes import WIDTH
-from dbaudit.runtime import threads
+from dbaudit.runtime import randomness, threads
 from dbaudit.runtime.arrays import Bools, Ints
 
 _FIRST_LOOK = 64
@@ -27,7 +24,7 @@ _PILOT = 32
 _INDEX_COST = 1.4  # of one distance in the index, which also tests boxes, in sampled distances
 _LOOK_COST = 100  # of carrying one row through one look, in distances
 _PACK_COST, _TREE_COST = 150, 500  # of drawing one row, and packing it or putting it in a tree
-_LONG, _CLUMP = 8192, 256  # rows in a stretch that gets a tree, and in a tight node of it that is left whole
+LONG_STRETCH = 8192  # rows in a stretch that may get a tree
 _TOGETHER = 1 << 21  # claims, which bounds memory
 _LEAST_ENOUGH, _LEAST_WORK = 600, 1 << 25  # below either, the index is done before sampling could pay for itself
 
@@ -68,7 +65,7 @@ class Sample:
         rows = len(index.points)
         self.ends = [0, *(_FIRST_LOOK << k for k in range(rows.bit_length()) if _FIRST_LOOK << k <= rows // 2)]
         self._evidence = math.log(max(len(self.ends) - 1, 1)) - math.log(risk)
-        self._seen = np.zeros(rows, np.bool_)
+        self.seen = np.zeros(rows, np.bool_)
         self._looks: list[tuple[Callable[[Ints], Ints], int, int]] = []
 
     @property
@@ -80,40 +77,18 @@ class Sample:
         """The next `size` rows: uniform draws, of which those seen before are passed over."""
         found = np.empty(0, np.int64)
         while len(found) < size:
-            fresh = np.sort(self._rng.integers(len(self._seen), size=size - len(found)))
-            fresh = fresh[~self._seen[fresh] & (np.diff(fresh, prepend=-1) > 0)]
-            self._seen[fresh] = True
+            fresh = np.sort(self._rng.integers(len(self.seen), size=size - len(found)))
+            fresh = fresh[~self.seen[fresh] & (np.diff(fresh, prepend=-1) > 0)]
+            self.seen[fresh] = True
             found = np.concatenate([found, fresh])
         return found
-
-    def _counter(self, drawn: Ints) -> Callable[[Ints], Ints]:
-        """What `Index.near_among` gives, for these rows."""
-        index, points = self._index, self._index.points
-        if len(drawn) >= _LONG:
-            some = tree.build(points, index.d, _CLUMP, drawn)
-            return lambda places: index.near_among(some, places)
-        centre = np.median(points[drawn[:: len(drawn) // WIDTH]], axis=0)
-        packed = np.empty(len(drawn) * (points.shape[1] + 1), np.float32)
-        panels.pack_rows(points, drawn, centre, index.d, packed)
-
-        def scanned(places: Ints) -> Ints:
-            rows, counts = index.rows[places], np.zeros((len(places), 3), np.int64)
-            threads.run(
-                lambda span: panels.count_near(
-                    packed, centre, index.d, points, rows[slice(*span)], counts[slice(*span)]
-                ),
-                threads.spans(len(rows), max((1 << 25) // len(packed), panels.BLOCK)),
-                "Sampling neighbours",
-            )
-            return counts
-
-        return scanned
 
     def confirms(self, look: int, places: Ints, claimed: Bools, bounds: Ints) -> Bools:
         """Add the look's stretch to the rows' `bounds` on near rows seen, and say which claims are now confirmed."""
         if look == self.drawn:
-            limits = cutoffs(self.ends[look + 1], len(self._seen), self._index.enough, self._evidence)
-            self._looks.append((self._counter(self._draw(self.ends[look + 1] - self.ends[look])), *limits))
+            limits = cutoffs(self.ends[look + 1], len(self.seen), self._index.enough, self._evidence)
+            drawn = self._draw(self.ends[look + 1] - self.ends[look])
+            self._looks.append((self._index.search.counter(drawn, len(drawn) >= LONG_STRETCH), *limits))
         count, most, fewest = self._looks[look]
         bounds += count(places)
         return np.where(claimed, bounds[:, 1] <= most, bounds[:, 0] >= fewest)
@@ -144,7 +119,7 @@ def _worthwhile_looks(index: Index, sample: Sample, claims: _Claims, taken: int)
     best, cheapest, spent = taken, float(work.sum()), 0.0
     for look in range(taken, len(sample.ends) - 1):
         stretch = sample.ends[look + 1] - sample.ends[look]
-        each, setting_up = (stretch, _PACK_COST) if stretch < _LONG else (0, _TREE_COST)
+        each, setting_up = (stretch, _PACK_COST) if stretch < LONG_STRETCH else (0, _TREE_COST)
         setting_up *= stretch if look == sample.drawn else 0
         spent += len(work) * (each + _LOOK_COST) + setting_up * size / len(claims.places)
         if spent >= cheapest or not len(work):
@@ -167,7 +142,7 @@ def disputed(index: Index, claimed: Bools, risk: float, asked: Bools | None = No
     proved_ordinary[index.rows[doubtful]] = False
     wrong, every = [np.flatnonzero(proved_ordinary)], np.flatnonzero(doubtful)
     worthwhile = sampled and len(every) * index.enough > _LEAST_WORK
-    sample = Sample(index, risk, np.random.default_rng(secrets.randbits(256))) if worthwhile else None
+    sample = Sample(index, risk, randomness.generator()) if worthwhile else None
 
     for start, stop in threads.spans(len(every), _TOGETHER):
         places, taken = every[start:stop], 0

@@ -7,6 +7,7 @@ DecimalMark = Literal[".", ","]
 
 Scale = Literal["none", "standard", "robust"]
 Nulls = Literal["error", "drop", "median"]
+Metric = Literal["euclidean", "cosine", "haversine"]
 CheckLevel = Literal["sampled", "exact"]
 Level = Literal["decoys", CheckLevel]
 

@@ -18,11 +18,18 @@ MEANINGS = {
     "keep": "More columns for the result. They never go to a provider.",
     "scale": "How the columns are put on one scale.",
     "nulls": "What happens to a missing value: an error, its row is dropped, or the column's median stands in.",
+    "metric": "The distance: Euclidean, 1 - cosine, or kilometres between a latitude and a longitude in degrees.",
+    "categories": "Columns of text or codes. A mismatch adds 1 to the squared distance.",
+    "by": "Columns that make groups. Each group is judged as a table of its own.",
+    "reference": "Another source. Neighbours are counted among its rows only, and scaling is fitted on them.",
+    "reference_table": "The reference's table, in its own database or else in the source's.",
+    "reference_where": "A condition that picks the reference's rows, from the source if it has none of its own.",
     # Outliers
+    "top": 'In place of `d`: so many rows, or a share such as "1%", that are farthest from their `neighbours`.',
     "d": "Rows farther apart than this are far.",
     "p": "An outlier has at least this share of all rows far from it.",
-    "neighbours": "In place of `p`: an outlier has fewer than this many other rows within `d`.",
-    "explain": "Add each outlier's number of neighbours, its rank and its most deviant column.",
+    "neighbours": "In place of `p`: an outlier has fewer other rows than this within `d`. With `top`, it is 5.",
+    "explain": "Add each outlier's most deviant column and, with `d`, its number of neighbours, rank and score.",
     "target": "About how many outliers you want.",
     "all_columns": "Send every column but the id and those kept, in place of naming `columns`.",
     "confidence": "The chance that the decoys alone catch a careless answer.",
@@ -98,4 +105,14 @@ MEANINGS = {
 MOVED_SOURCE = "Where the job's Parquet snapshot or, with none, its source is now."
 
 # Options of the command line that a recipe may hold, and that mean nothing to a Python function.
-COMMAND_LINE_ONLY = ("json", "report", "provider_report", "append", "deletions", "from_itemsets", "sql", "version")
+COMMAND_LINE_ONLY = (
+    "json",
+    "report",
+    "provider_report",
+    "append",
+    "only_new",
+    "deletions",
+    "from_itemsets",
+    "sql",
+    "version",
+)

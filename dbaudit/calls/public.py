@@ -32,7 +32,7 @@ _COMMANDS = recipes.Command(
     _OPTIONS,
     dict.fromkeys(("outliers", "itemsets", "rules", "jobs", "answer", "verify"), recipes.Command(_OPTIONS, _STEPS)),
 )
-_COMMA_SEPARATED = ("id", "columns", "exclude", "keep", "basket", "ignore_items")
+_COMMA_SEPARATED = ("id", "columns", "exclude", "keep", "categories", "by", "basket", "ignore_items")
 
 
 def public(

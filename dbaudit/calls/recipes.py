@@ -11,7 +11,14 @@ from typing import Any, NamedTuple
 from dbaudit.errors import InputError
 
 # Of two options that exclude each other, the one that is given nearer to the call takes the other's place.
-EITHER = (("p", "neighbours"), ("min_support", "min_count"), ("id", "row_numbers"), ("columns", "all_columns"))
+EITHER = (
+    ("p", "neighbours"),
+    ("d", "top"),
+    ("p", "top"),
+    ("min_support", "min_count"),
+    ("id", "row_numbers"),
+    ("columns", "all_columns"),
+)
 
 
 class Command(NamedTuple):
@@ -51,5 +58,6 @@ def _settings(recipe: dict[str, Any], command: Command, path: list[str] | None) 
 
 
 def overridden(defaults: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    displaced = {name for pair in EITHER if given.keys() & pair for name in pair}
+    named = {name for name, value in given.items() if value is not None}
+    displaced = {name for pair in EITHER if named.intersection(pair) for name in pair}
     return {name: value for name, value in defaults.items() if name not in displaced} | given

@@ -21,7 +21,7 @@ _OTHERWISE = {
 }
 _SWITCHES = ("no_header", "row_numbers", "all_columns", "as_lists", "dry_run", "force", "single_consequent", "explain")
 _VALUE = (
-    r"column\d+|one-hot|categories|wide|baskets|fimi|count|skip|drop|median|standard|robust|none|reuse|closed|anneal"
+    r"column\d+|one-hot|categories|wide|baskets|fimi|count|skip|drop|median|standard|robust|none|reuse|closed|anneal|embedded"
     r"|'[^']*'|(?<=--exclude )\S+$|(?<=--item-separator ),(?=,)"
 )
 _OPTION = re.compile(rf"(?<![\w'\"/-])(--[a-z][a-z-]*)(?: ({_VALUE})(?![\w-]))?( (?=--))?")

@@ -25,6 +25,7 @@ def _readings() -> pa.Table:
 def _outlier_providers(folder: Path, real_outlier: str) -> Iterator[tuple[str, pa.Table]]:
     request = job_folder.as_request(job_folder.request_in(folder), OutlierRequest)
     sent = pq.read_table(folder / "data.parquet")
+    assert request.d and request.min_far
     honest = dbaudit.answer(folder).select(["tag"])
     yield "An honest provider", honest
     yield "One who knows the decoys and hides one real outlier", honest.filter(pc.field("tag") != real_outlier)

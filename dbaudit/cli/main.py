@@ -59,7 +59,8 @@ def verify(
     answer: o.Answer,
     result: o.Result,
     running: o.Running,
-    append: Annotated[bool, Option("--append", help="Add the result to the output table, once for each job.")] = False,
+    append: o.Append = False,
+    only_new: o.OnlyNew = False,
     explain: o.Explain = False,
     level: Annotated[choices.Level, Option(help="How much to prove of outliers.")] = "sampled",
     risk: o.Risk = 1e-9,
@@ -89,7 +90,7 @@ def verify(
             ),
             result.as_json,
             presenting.page(report, result.force, [answer], *inputs, result.output),
-            presenting.target(result, *inputs, job=job if append else None),
+            presenting.target(result, *inputs, job=job if append else None, only_new=only_new),
             presenting.page(provider_report, result.force, [], *inputs, result.output, report),
         )  # fmt: skip
 

@@ -23,6 +23,8 @@ AnswerLabel = Annotated[
 OutputTable = Annotated[str, Option(help="The table to write, if the output is a database.")]
 Page = Annotated[Path | None, Option("--report", help="Write a private report here: .html or .json.")]
 Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
+Append = Annotated[bool, Option("--append", help="Add the result to the output table, once for each job.")]
+OnlyNew = Annotated[bool, Option("--only-new", help="With --append, leave out the outliers whose ids the table has.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Db = Annotated[Path, Option(help="The ledger. Whoever can read it holds the jobs' secrets.")]
 Risk = Annotated[float, Option(help="At level sampled, the greatest chance of accepting a wrong answer.")]

@@ -1,5 +1,6 @@
 """`dbaudit outliers ...`"""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option, Typer
@@ -13,13 +14,17 @@ app = Typer(help="Distance-based outliers: choose thresholds, mine, check or out
 
 
 def _goal(
-    d: Annotated[float, Option("--d", help="Rows farther apart than this are far.")],
+    d: Annotated[float | None, Option("--d", help="Rows farther apart than this are far.")] = None,
     p: Annotated[
         str | None, Option("--p", metavar="SHARE", help="An outlier has this share of all rows far from it.")
     ] = None,
     neighbours: Annotated[int | None, Option(metavar="K", help="Or: it has fewer than K other rows within d.")] = None,
+    top: Annotated[
+        str | None,
+        Option(metavar="N|N%", help="In place of --d: the rows farthest from their K-th neighbour. K is 5 by default."),
+    ] = None,
 ) -> o.Options:
-    return {"d": d, "p": p, "neighbours": neighbours}
+    return dict(locals())
 
 
 def _reading(
@@ -40,10 +45,23 @@ def _reading(
     ] = None,
     scale: Annotated[choices.Scale, Option(help="How columns are put on one scale.")] = "none",
     nulls: Annotated[choices.Nulls, Option(help="What to do with a missing value.")] = "error",
+    metric: Annotated[
+        choices.Metric, Option(help="The distance. haversine takes a latitude, then a longitude.")
+    ] = "euclidean",
+    categories: Annotated[
+        str | None, Option(metavar="A,B", help="Text or codes. A mismatch adds 1 to the squared distance.")
+    ] = None,
+    by: Annotated[str | None, Option(metavar="A,B", help="Judge each group as a table of its own.")] = None,
+    reference: Annotated[Path | None, Option(metavar="SOURCE", help="Count neighbours among these rows only.")] = None,
+    reference_table: Annotated[
+        str | None, Option(help="The reference's table, in its own file or the source's.")
+    ] = None,
+    reference_where: Annotated[str | None, Option(metavar="CONDITION", help="Which rows are the reference.")] = None,
 ) -> o.Options:
-    listed = {"id": id, "columns": columns, "exclude": exclude, "keep": keep}
-    plain = {"row_numbers": row_numbers, "features": feature, "scale": scale, "nulls": nulls}
-    return selecting | {name: o.names(text) for name, text in listed.items()} | plain
+    listed = {"categories": categories, "by": by, "id": id, "columns": columns, "exclude": exclude, "keep": keep}
+    plain: o.Options = {"row_numbers": row_numbers, "features": feature, "scale": scale, "nulls": nulls}
+    plain |= {"metric": metric, "reference_table": reference_table, "reference_where": reference_where}
+    return selecting | {"reference": reference} | {name: o.names(text) for name, text in listed.items()} | plain
 
 
 Goal = Annotated[o.Options, _goal]
@@ -67,14 +85,24 @@ def suggest(
 
 @command(app)
 def mine(
-    source: o.Source, goal: Goal, reading: Reading, result: o.Result, running: o.Running, explain: o.Explain = False
+    source: o.Source,
+    goal: Goal,
+    reading: Reading,
+    result: o.Result,
+    running: o.Running,
+    explain: o.Explain = False,
+    job: Annotated[str | None, Option(help="The name under which --append adds the result.")] = None,
+    append: o.Append = False,
+    only_new: o.OnlyNew = False,
 ) -> None:
     """Find the exact outliers. All columns but the id are mined, unless some are named."""
     from dbaudit.cli import presenting
 
-    target = presenting.target(result, source)
+    if append != (job is not None):
+        raise dbaudit.InputError("--append adds the result under the name that --job gives, so give both or neither")
+    target = presenting.target(result, source, *filter(None, [reading["reference"]]), job=job, only_new=only_new)
     found, summary = dbaudit.outliers.survey(source, explain=explain, **goal, **reading, **running)
-    presenting.result(found, "outliers", target, result.as_json, summary)
+    presenting.result(found, "outliers", presenting.knowing(target, summary.id_columns), result.as_json, summary)
 
 
 @command(app)
@@ -89,7 +117,7 @@ def check(
 
     options: o.Options = goal | reading | running | {"level": level, "risk": risk, "answer_table": answer_table}
     options |= {"answer_label": answer_label}
-    page = presenting.page(report, force, [source, answer])
+    page = presenting.page(report, force, [source, answer, *filter(None, [reading["reference"]])])
     presenting.audit(lambda: dbaudit.outliers.check(source, answer, **options), json, page)
 
 
@@ -107,6 +135,6 @@ def outsource(
     options: o.Options = goal | reading | ordering | running | {"confidence": confidence, "tolerance": tolerance}
     summary = dbaudit.outliers.outsource(source, all_columns=all_columns, **options)
     warning = "The provider sees these columns' names and values. Ids, other columns and the row order stay here."
-    if min(summary["far_decoys"], summary["near_decoys"]) < summary["decoys_wanted"]:
+    if "decoys_wanted" in summary and min(summary.far_decoys, summary.near_decoys) < summary.decoys_wanted:
         warning += " The table had room for fewer decoys than wanted, which rules out only `verify --level decoys`."
     presenting.new_job(summary, warning, json)

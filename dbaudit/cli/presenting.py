@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +23,32 @@ def print_json(value: dict[str, Any]) -> None:
     print(json.dumps(value, default=str, allow_nan=False))
 
 
-def target(saving: Saving, *inputs: Path, job: str | None = None) -> Target | None:
+def target(saving: Saving, *inputs: Path, job: str | None = None, only_new: bool = False) -> Target | None:
     """Where the result goes, checked before any work is done. With `job`, it is appended."""
     if saving.output is None and job is not None:
         raise InputError("--append needs -o, a DuckDB or SQLite file")
-    return None if saving.output is None else Target(saving.output, saving.table, saving.force, job).checked(inputs)
+    if only_new and job is None:
+        raise InputError("--only-new compares with what --append added before, so it needs --append")
+    if saving.output is None:
+        return None
+    return Target(saving.output, saving.table, saving.force, job, [] if only_new else None).checked(inputs)
+
+
+def knowing(output: Target | None, ids: list[str] | None) -> Target | None:
+    """The target, with the columns by which --only-new knows a row. They are known only once the work is done."""
+    if output is None or output.new_by is None:
+        return output
+    if not ids:
+        raise InputError("--only-new is for outliers, which have ids")
+    return replace(output, new_by=ids)
+
+
+def _saved(table: pa.Table, output: Target, noun: str) -> tuple[int | None, str]:
+    """How many rows were written, unless they were there already, and a sentence that says so."""
+    if (written := output.write(table)) is None:
+        return None, f"The {noun} of job {output.job} were in {output.path} already"
+    known = f"; {len(table) - written:,} more were reported before" * (written < len(table))
+    return written, f"{written:,} {noun} written to {output.path}{known}"
 
 
 @dataclass(frozen=True)
@@ -56,17 +77,18 @@ def result(
     table: pa.Table, noun: str, output: Target | None, as_json: bool, summary: dict[str, Any] | None = None
 ) -> None:
     """With no output, a terminal gets the first rows, and a pipe gets all of them as CSV and the summary on stderr."""
-    if output:
-        output.write(table)
+    written, sentence = _saved(table, output, noun) if output else (None, "")
     if as_json:
-        rows = {"output": output.path} if output else {noun: outputs.records(table)}
+        rows: dict[str, Any] = (
+            {"output": output.path, "rows_written": written or 0} if output else {noun: outputs.records(table)}
+        )
         print_json({"count": table.num_rows} | rows | (summary or {}))
         return
     piped = not output and not sys.stdout.isatty()
     if piped:
         outputs.write_delimited(table, sys.stdout.buffer)
     elif output:
-        terminal.say(f"{table.num_rows:,} {noun} written to {output.path}")
+        terminal.say(sentence)
     else:
         terminal.say(f"{table.num_rows:,} {noun}")
         terminal.show_table(table)
@@ -85,8 +107,10 @@ def audit(
         report = rejection.report
     table, saved = report.result, {}
     if table is not None:
-        written = bool(output and output.write(table))
-        saved = {"count": table.num_rows, "output": output.path if output else None, "written": written}
+        output = knowing(output, report.facts.get("id_columns"))
+        added = output.write(table) if output else None
+        written = added is not None
+        saved = {"count": len(table), "output": output and output.path, "written": written, "rows_written": added or 0}
     if own:
         own.write(report.to_dict(), lambda digests: pages.audit(report, digests))
     if theirs:
@@ -103,6 +127,8 @@ def audit(
             )
             place += " already" * bool(output and not written)
             terminal.say(f"The {kind}, {table.num_rows:,} rows, {place}.")
+            if added is not None and added < len(table):
+                terminal.say(f"Of those, {len(table) - added:,} were reported before and are left out.")
         elif output:
             terminal.say("No result was written; --repair writes the corrected one.")
     if not report.accepted:

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
-from dbaudit.database import failures, queries
+from dbaudit.database import failures, queries, stages
 from dbaudit.errors import InputError
 from dbaudit.io import columns, connections, databases, inserting, outputs
 from dbaudit.io.sources import Connection
@@ -23,6 +24,7 @@ class Target:
     table: str
     force: bool
     job: str | None = None  # if the result is added to the table, under this name
+    new_by: list[str] | None = None  # the id columns, if rows that other jobs have added are left out
 
     @property
     def is_database(self) -> bool:
@@ -45,20 +47,20 @@ class Target:
         outputs.require_parent(self.path)
         return self
 
-    def write(self, result: pa.Table) -> bool:
-        """Whether anything was written: a job's result is appended only once."""
+    def write(self, result: pa.Table) -> int | None:
+        """How many rows were written. It is None if the job's rows were there already."""
         if not self.is_database:
             outputs.write(result, self.path)
-            return True
+            return len(result)
         if not self.path.exists():
             with outputs.aside(self.path) as draft:
                 with connections.drafted(draft, _PORTABLE) as con:
                     write_table(result, con, self.table, self.force, self.job)
                 ours = draft.stat()
             if os.path.samestat(ours, self.path.stat()):  # or else another writer has made the file meanwhile
-                return True
+                return len(result)
         with connections.connected(self.path) as con:
-            return write_table(result, con, self.table, self.force, self.job)
+            return write_table(result, con, self.table, self.force, self.job, self.new_by)
 
 
 def _require_free(con: Connection, name: str, force: bool) -> tuple[databases.Name, bool]:
@@ -78,7 +80,9 @@ def _drop(con: Connection, table: databases.Name) -> databases.Name:
     return next(iter(set(before) - set(databases.tables(con))), table)
 
 
-def write_table(result: pa.Table, con: Connection, name: str, force: bool, job: str | None) -> bool:
+def write_table(
+    result: pa.Table, con: Connection, name: str, force: bool, job: str | None, new_by: list[str] | None = None
+) -> int | None:
     if job is not None:
         if columns.find(result, "job"):
             raise InputError("--append adds a column 'job', and the result has one")
@@ -88,12 +92,33 @@ def write_table(result: pa.Table, con: Connection, name: str, force: bool, job: 
         table, exists = _require_free(con, name, force or job is not None)
         if job is None or not exists:
             writer.create(_drop(con, table) if exists else table, result)
-            return True
+            return len(result)
         own = databases.column_names(con, table)[: result.num_columns]
         if sorted(map(str.lower, own)) != sorted(map(str.lower, result.column_names)):
             raise InputError(f"the table {name!r} must start with the columns {', '.join(result.column_names)}")
         jobs_rows = f'FROM {databases.quoted(table)} WHERE job = {queries.literal(job)} COLLATE "binary"'
         if not force and con.execute(f"SELECT 1 {jobs_rows} LIMIT 1").fetchall():
-            return False
+            return None
+        if new_by:
+            ids = [columns.require(result, name) for name in new_by]
+            others = f'FROM {databases.quoted(table)} WHERE job <> {queries.literal(job)} COLLATE "binary"'
+            result = _unseen(
+                result, databases.select(con, f"SELECT {', '.join(map(queries.quote, ids))} {others}"), ids
+            )
         writer.replace(table, jobs_rows, result)
-        return True
+        return len(result)
+
+
+def _unseen(result: pa.Table, earlier: pa.Table, ids: list[str]) -> pa.Table:
+    """The rows whose ids are not among the earlier ones, which may have been stored in another type."""
+    earlier = earlier.rename_columns(ids)
+    with stages.opened(
+        now=result.select(ids).append_column("dbaudit line", [np.arange(len(result))]), earlier=earlier
+    ) as stage:
+        names = list(map(queries.quote, ids))
+        own = {name: f"(SELECT any_value({name}) FROM now)" for name in names}
+        same = " AND ".join(
+            f"_dbaudit_value_text(n.{name}, {own[name]}) = _dbaudit_value_text(e.{name}, {own[name]})" for name in names
+        )
+        lines = stage.fetch(f'SELECT "dbaudit line" FROM now n ANTI JOIN earlier e ON {same} ORDER BY 1 ASC')[0]
+    return result.take(lines)

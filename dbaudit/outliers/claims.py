@@ -18,7 +18,13 @@ _WORDS = {"true": 1, "t": 1, "yes": 1, "outlier": 1, "false": 0, "f": 0, "no": 0
 
 
 def picked(given: pa.Table, others: Sequence[str], rows: int, named: str | None) -> tuple[pa.Table, str | None]:
-    """The answer's rows that it calls outliers, and the column of labels that says so, if there is one.
+    """The answer's rows that it calls outliers, and the column of labels that says so, if there is one."""
+    mask, name = labelled(given, others, rows, named)
+    return given if mask is None else given.filter(mask), name
+
+
+def labelled(given: pa.Table, others: Sequence[str], rows: int, named: str | None) -> tuple[Bools | None, str | None]:
+    """For each line, whether its label calls it an outlier; and the column of labels. There may be none.
 
     `others` are columns that are no labels, and `rows` is how many were mined. Labels are looked for if every row is
     there, or if a column's name leaves no doubt. Otherwise such a column may be any flag that was carried along.
@@ -27,7 +33,7 @@ def picked(given: pa.Table, others: Sequence[str], rows: int, named: str | None)
         name = columns.require(given, named, " in the answer")
         if (labels := _labels(given, name)) is None:
             raise InputError(f"--answer-label needs 0 and 1, true and false, or -1 and 1 in every row of {name!r}")
-        return given.filter(_outlying(labels, name)), name
+        return _outlying(labels, name), name
 
     taken = {name.lower() for name in (*others, *_NEVER_LABELS)}
     names = [name for name in given.column_names if name.lower() not in taken]
@@ -50,8 +56,8 @@ def picked(given: pa.Table, others: Sequence[str], rows: int, named: str | None)
                     f"the answer's column {name!r} is 1 in every row, which means no outliers to scikit-learn and all "
                     "to PyOD; list just the outliers"
                 )
-            return given.filter(mask), name
-    return given, None
+            return mask, name
+    return None, None
 
 
 def _is_like(name: str, pattern: str) -> bool:

@@ -1,5 +1,6 @@
 """The counting macros' work, done by kernels on arrays that never pass through SQL. Their row i is SQL's i + 1."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 from dbaudit.database import queries, stages
 from dbaudit.outliers import matrices
 from dbaudit.outliers.definitions import Radius
-from dbaudit.outliers.kernels import sampling
+from dbaudit.outliers.kernels import sampling, top
 from dbaudit.outliers.kernels.index import Index
 from dbaudit.runtime.arrays import Bools, Floats, Ints
 
@@ -33,6 +34,12 @@ class Counter(Protocol):
         """As Index.far_counts."""
 
     def values(self, rows: Ints) -> Floats: ...
+
+    def squares(self, probes: Floats, place: int, rows: int) -> Floats:
+        """Each probe's squared distance to the row at that `place`, by nearness, among the first so many rows."""
+
+    def at(self, d: float) -> "Counter":
+        """The same points, for another distance."""
 
     def medians(self, rows: int) -> pa.Table:
         """_dbaudit_medians of the first so many rows."""
@@ -66,6 +73,12 @@ class IndexCounter:
     def values(self, rows: Ints) -> Floats:
         return self._index.points[rows]
 
+    def squares(self, probes: Floats, place: int, rows: int) -> Floats:
+        return top.scores(probes, place, np.arange(len(probes)), self._index.points[:rows])
+
+    def at(self, d: float) -> "IndexCounter":
+        return IndexCounter(self._index.points, self.radius.but(d=d))
+
     def medians(self, rows: int) -> pa.Table:
         with stages.opened(points=pa.table({"vals": matrices.as_lists(self._index.points[:rows])})) as stage:
             return stage.fetch(queries.call("_dbaudit_medians", "points"))
@@ -85,17 +98,23 @@ def far_decoys(counter: Counter, decoys: Floats, probes: Floats) -> Ints:
 
 
 def recount(stage: stages.Stage, counter: Counter, rows: Ints, decoys: Floats) -> None:
-    """Give a stage that has the relation `test` the relation `counts`: _dbaudit_recount, with kernels counting."""
+    """Give a stage that has `returned` and `test` the relation `counts`: _dbaudit_recount, with kernels counting."""
     probes, numbers = counter.values(rows), rows + 1
     floor = stage.keep("limits", queries.call("_dbaudit_recount_limits", len(rows), "test"))["floor"][0].as_py()
     of_decoys = pa.table({"row_number": numbers, "far": far_decoys(counter, decoys, probes)})
     stage.put(counted=far_counts(counter, numbers, probes, floor), of_decoys=of_decoys)
-    stage.keep("counts", queries.call("_dbaudit_recounted", "counted", "of_decoys", "limits"))
+    stage.keep("narrow", queries.call("_dbaudit_recounted", "counted", "of_decoys", "limits"))
+    doubted = np.asarray(stage.fetch(queries.call("_dbaudit_doubted", "narrow", "returned", "test"))[0], np.int64)
+    for name, side in ("inside", -1), ("outside", 1):
+        limits = stage.one(queries.call("_dbaudit_band_limits", "test", side))
+        at = counter.at(limits["d"]) if len(doubted) else counter
+        stage.put(**{name: far_counts(at, doubted, counter.values(doubted - 1), limits["floor"])})
+    stage.keep("counts", queries.call("_dbaudit_widened", "narrow", "inside", "outside"))
 
 
-def plotted(counter: Counter, rows: int, marks: dict[str, Ints]) -> dict[str, Floats]:
+def plotted(values_of: Callable[[Ints], Floats], rows: int, marks: dict[str, Ints]) -> dict[str, Floats]:
     """A few of the first so many rows, and of each mark's, so that a report stays small."""
     picks = {"row": np.arange(0, rows, rows // _PLOTTED + 1)}
     picks |= {mark: marked[:: 2 * len(marked) // _PLOTTED + 1] for mark, marked in marks.items()}
-    values = counter.values(np.concatenate(list(picks.values())))
+    values = values_of(np.concatenate(list(picks.values())))
     return dict(zip(picks, np.split(values, np.cumsum([len(some) for some in picks.values()])[:-1]), strict=True))

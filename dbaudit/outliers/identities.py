@@ -10,6 +10,7 @@ from dbaudit.database import stages
 from dbaudit.errors import InputError
 from dbaudit.io import outputs
 from dbaudit.io.selection import Rows
+from dbaudit.runtime.arrays import Ints
 
 
 def id_list(ids: pa.Table) -> list[Any]:
@@ -37,6 +38,19 @@ def joined(ids: pa.Table, own: pa.Schema) -> pa.ChunkedArray:
     parts = ", ".join(f'_dbaudit_value_text(ids."{at}", alike."{at}")' for at in places)
     with stages.opened(ids=ids.rename_columns(places), alike=alike) as stage:
         return stage.fetch(f"SELECT row({parts})::VARCHAR FROM ids, alike")[0]
+
+
+def places(own: pa.ChunkedArray, keys: pa.ChunkedArray) -> Ints:
+    """The place in `own` of each of the ids `keys`, or -1. Ids of one type need no SQL, which is quicker."""
+    if own.type != keys.type or pa.types.is_floating(own.type):
+        with stages.opened(
+            own=pa.table({"id": own}), keys=pa.table({"id": keys}), alike=pa.table({"id": pa.nulls(1, own.type)})
+        ) as stage:
+            own, keys = (
+                stage.fetch(f"SELECT _dbaudit_value_text(t.id, alike.id) FROM {name} t, alike")[0]
+                for name in ("own", "keys")
+            )
+    return np.asarray(pc.index_in(keys, own.combine_chunks()).fill_null(-1), np.int64)
 
 
 def check_key(key: pa.ChunkedArray, ids: list[str]) -> bool:

@@ -23,7 +23,7 @@ class Moments(NamedTuple):
 
 
 def moments(values: Floats) -> Moments:
-    columns = np.ascontiguousarray(values.T)
+    columns = np.ascontiguousarray(values.T, np.float64)
     exponent = np.frexp(np.abs(columns).max(axis=1, initial=1e-300))[1]
     in_units = columns * np.ldexp(1.0, -exponent)[:, None]
     return Moments(len(values), columns.mean(axis=1), in_units.var(axis=1), exponent)
@@ -37,14 +37,19 @@ def pooled(parts: Iterable[Moments]) -> tuple[Floats, Floats]:
     return mean, np.ldexp(np.sqrt(np.average(squares, axis=0, weights=sizes)), exponent)
 
 
-def shares_of(deviations: Floats, names: list[str]) -> dict[str, float]:
-    """As dbaudit_shares, which would make a short `mine` wait for the macros to load."""
-    variances = (deviations / (deviations.max() or 1)) ** 2
-    return dict(zip(names, np.round(variances / (variances.sum() or 1), 4).tolist(), strict=True))
+def shares_of(deviations: Floats, owners: list[str]) -> dict[str, float]:
+    """As dbaudit_shares, which would make a short `mine` wait for a database. `owners` has each coordinate's column."""
+    variances, shares = (deviations / (deviations.max() or 1)) ** 2, dict.fromkeys(owners, 0.0)
+    for owner, share in zip(owners, (variances / (variances.sum() or 1)).tolist(), strict=True):
+        shares[owner] += share
+    return {owner: round(share, 4) for owner, share in shares.items()}
 
 
 def ranges(values: Floats) -> pa.Table:
-    """The row of _dbaudit_ranges."""
+    """The row of _dbaudit_ranges. It needs only the extremes, and one row that is not whole if there is any."""
+    pieces = (values[slice(*span)] for span in threads.spans(len(values), (1 << 15) // values.shape[1] + 1))
+    broken = next((rows for piece in pieces if len(rows := piece[(piece != np.floor(piece)).any(axis=1)])), values)
+    values = np.vstack([values.min(axis=0), values.max(axis=0), broken[:1]], dtype=np.float64)
     with stages.opened(points=pa.table({"vals": as_lists(values)})) as stage:
         return stage.fetch(queries.call("_dbaudit_ranges", "points"))
 
@@ -52,13 +57,13 @@ def ranges(values: Floats) -> pa.Table:
 def as_lists(values: Floats, *, gaps: bool = False) -> pa.ChunkedArray:
     """A matrix as a `vals` column that shares its memory. With `gaps`, NaN becomes NULL."""
     width = values.shape[1]
-    step = min((1 << 20) // width + 1, max(len(values), 1))
+    step = min((1 << 20) // max(width, 1) + 1, max(len(values), 1))
     offsets = np.arange(step + 1, dtype=np.int32) * width
     pieces = [
         pa.ListArray.from_arrays(offsets[: stop - start + 1], pa.array(values[start:stop].ravel(), from_pandas=gaps))
         for start, stop in threads.spans(len(values), step)
     ]
-    return pa.chunked_array(pieces, pa.list_(pa.float64()))
+    return pa.chunked_array(pieces, pa.list_(pa.from_numpy_dtype(values.dtype)))
 
 
 def from_lists(lists: pa.Array | pa.ChunkedArray, width: int = -1) -> Floats:

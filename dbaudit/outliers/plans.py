@@ -5,15 +5,17 @@ from typing import Annotated, Any
 
 import msgspec
 
+from dbaudit.choices import Metric
 from dbaudit.ledger.job import Job
 from dbaudit.ledger.tasks import Request
-from dbaudit.outliers.definitions import Radius
+from dbaudit.outliers.definitions import Radius, Top
 from dbaudit.outliers.layout import PointChoices
 from dbaudit.outliers.scaling import Scaling
 from dbaudit.records import Record
 from dbaudit.report.summary import JobSummary
 
 Count = Annotated[int, msgspec.Meta(gt=0, lt=2**62)]
+Ratio = Annotated[str, msgspec.Meta(pattern=r"^[1-9]\d{0,30}(/[1-9]\d{0,30})?$")]  # such as 9/10
 
 
 class Columns(Record, frozen=True):
@@ -31,6 +33,8 @@ class Coordinates(Record, frozen=True):
     low: list[float | None]
     high: list[float | None]
     whole: bool | None  # whether every value is an integer
+    is_float32: bool = False  # whether the source's numbers are
+    owners: list[str] | None = None  # the source's column for each, unless they are the columns themselves
 
 
 class Decoys(Record, frozen=True):
@@ -53,9 +57,9 @@ class Decoys(Record, frozen=True):
 
 
 class OutlierPlan(Record, frozen=True):
-    """sql/outliers/jobs.sql writes this. The last four fields are known only to a job that is made in Python."""
+    """sql/outliers/jobs.sql writes this. The fields with defaults are known only to a job that is made in Python."""
 
-    definition: Radius
+    definition: Radius | Top
     rows: int
     dropped: int
     columns: Columns
@@ -66,16 +70,38 @@ class OutlierPlan(Record, frozen=True):
     id_columns: list[str] | None = None
     carried_columns: list[str] | None = None
     choices: PointChoices | None = None  # how to read the source again, if no snapshot is kept
+    metric: Metric = "euclidean"
+    groups_made_by: list[str] = msgspec.field(default_factory=list)
+    # The names of two more columns that may be sent after the coordinates.
+    group_column: str | None = None
+    reference_column: str | None = None
+
+    @property
+    def owners(self) -> list[str]:
+        return self.coordinates.owners or self.columns.names
+
+    @property
+    def radius(self) -> Radius | None:
+        """The definition, if one threshold holds for all rows. Only such a job has decoys, and a sampled audit."""
+        return self.definition if isinstance(self.definition, Radius) and self.definition.min_far else None
 
 
 class OutlierRequest(Request, frozen=True, kw_only=True):
     columns: list[str]
-    d: float
-    min_far: Count
-    min_far_strict: Count
+    d: float | None = None
+    min_far: Count | None = None
+    min_far_strict: Count | None = None
+    p: Ratio | None = None
+    neighbours: Count | None = None
+    top: Count | None = None
+    top_share: Ratio | None = None
+    by: str | None = None
+    reference: str | None = None
 
 
 class OutlierJob(JobSummary):
+    """A job with `top` has that in place of `p` and `d`. Only a job with one threshold for all rows has decoys."""
+
     rows: int
     columns: list[str]
     p: float | None
@@ -83,6 +109,7 @@ class OutlierJob(JobSummary):
     d: float
     min_far: int
     min_far_strict: int
+    metric: Metric
     scale: str
     nulls: str
     shares: dict[str, float] | None  # each column's share of the squared distance
@@ -98,7 +125,10 @@ class OutlierJob(JobSummary):
 def summary(job: Job[OutlierPlan]) -> OutlierJob:
     """For a job that has its totals."""
     plan = job.plan
-    told = job.facts() | {"rows": plan.rows, "columns": plan.columns.names} | plan.definition.facts()
-    told |= plan.scaling.facts() | {"shares": plan.shares, "dropped": plan.dropped}
-    strict = plan.definition.min_far + plan.decoys.far + plan.decoys.near
-    return OutlierJob(told | {"min_far_strict": strict} | plan.decoys.facts())
+    told = job.facts() | {"rows": plan.rows, "columns": list(dict.fromkeys(plan.owners))} | plan.definition.facts()
+    told |= {"metric": plan.metric} | plan.scaling.facts() | {"shares": plan.shares, "dropped": plan.dropped}
+    if plan.reference_column:
+        told["reference_rows"] = (job.spec.rows_sent or 0) - plan.rows
+    if plan.radius:
+        told |= {"min_far_strict": plan.radius.min_far + plan.decoys.far + plan.decoys.near} | plan.decoys.facts()
+    return OutlierJob(told)

@@ -1,17 +1,16 @@
 """A source of points, whichever engine holds it."""
 
 from dataclasses import dataclass
-from typing import Protocol, cast
+from typing import Protocol, TypeGuard, cast
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from dbaudit.database import queries, stages
+from dbaudit.errors import InputError
 from dbaudit.io import sources
 from dbaudit.ledger.job import Job
-from dbaudit.outliers import counting, matrices, points, snapshots
-from dbaudit.outliers.definitions import Radius
+from dbaudit.outliers import counting, identities, matrices, points, snapshots
+from dbaudit.outliers.definitions import Definition, Radius, Top
 from dbaudit.outliers.layout import Layout, PointChoices
 from dbaudit.outliers.plans import OutlierPlan
 from dbaudit.outliers.scaling import Scaling
@@ -23,7 +22,8 @@ class PointSource(Protocol):
     size: int
     layout: Layout
     scaling: Scaling
-    varying: list[str]  # the columns that a counter's values have
+    owners: list[str]  # the source's column for each coordinate
+    is_float32: bool
     dropped: pa.Table  # the ids of rows left out for a gap
     empty: pa.Table  # the layout's columns with their types, and no rows
 
@@ -42,7 +42,8 @@ class PointSource(Protocol):
 
     def digest(self) -> str: ...
 
-    def snapshot(self, job: Job[OutlierPlan], decoys: pa.Table) -> snapshots.SentRows: ...
+    def snapshot(self, job: Job[OutlierPlan], decoys: pa.Table | None) -> snapshots.SentRows:
+        """Its job has the totals."""
 
 
 @dataclass
@@ -52,13 +53,18 @@ class PointsInMemory:
     def __post_init__(self) -> None:
         data = self.data
         self.size, self.layout, self.scaling = data.size, data.layout, data.scaling
-        self.varying, self.dropped, self.empty = data.varying, data.dropped, data.table[:0]
+        self.owners, self.is_float32, self.dropped, self.empty = (
+            data.owners,
+            data.is_float32,
+            data.dropped,
+            data.table[:0],
+        )
 
     def counter(self, radius: Radius) -> counting.Counter:
         return counting.IndexCounter(self.data.values, radius)
 
     def take(self, rows: Ints) -> pa.Table:
-        return self.data.table.take(rows)
+        return self.data.table.select(self.layout.names).take(rows)
 
     def find(self, keys: pa.ChunkedArray) -> Ints:
         key = self.data.key
@@ -74,38 +80,57 @@ class PointsInMemory:
         return matrices.ranges(self.data.values)
 
     def shares(self) -> dict[str, float]:
+        if len(set(self.owners)) == 1 < len(self.owners):  # One vector has it all, and may be long.
+            return dict.fromkeys(self.layout.columns, 0.0) | {self.owners[0]: 1.0}
         values = self.data.values
-        pieces = (values[slice(*span)] for span in threads.spans(self.size, (1 << 17) // len(self.varying) + 1))
+        pieces = (values[slice(*span)] for span in threads.spans(self.size, (1 << 17) // len(self.owners) + 1))
         deviations = matrices.pooled(map(matrices.moments, pieces))[1]
-        return dict.fromkeys(self.layout.columns, 0.0) | matrices.shares_of(deviations, self.varying)
+        return dict.fromkeys(self.layout.columns, 0.0) | matrices.shares_of(deviations, self.owners)
 
     def digest(self) -> str:
         return self.data.digest()
 
-    def snapshot(self, job: Job[OutlierPlan], decoys: pa.Table) -> snapshots.SentRows:
+    def snapshot(self, job: Job[OutlierPlan], decoys: pa.Table | None) -> snapshots.SentRows:
         return snapshots.of_points(job, self.data, decoys)
 
 
 def matching(own: pa.ChunkedArray, keys: pa.ChunkedArray) -> Ints:
-    """The places in `own` of the ids `keys`. Ids of one type need no SQL, which keeps a small check quick."""
-    if own.type == keys.type and not pa.types.is_floating(own.type):
-        return np.flatnonzero(pc.is_in(own, keys.combine_chunks()))
-    with stages.opened(
-        points=pa.table({"row_number": np.arange(len(own)), "id": own}), listed=pa.table({"id": keys})
-    ) as stage:
-        return np.unique(
-            stage.fetch(queries.call("_dbaudit_returned_ids", "points", "listed"))["row_number"].drop_null()
-        )
+    """The places in `own` of the ids `keys`, ascending."""
+    return (
+        np.flatnonzero(identities.places(keys, own) >= 0)
+        if own.type == keys.type
+        else np.setdiff1d(identities.places(own, keys), [-1])
+    )
 
 
 def read(
     source: sources.Source,
     choices: PointChoices,
     con: sources.Connection | None = None,
+    reference: points.Reference | None = None,
+    definition: Definition | None = None,
     *,
     job: bool = False,
     by_id: bool = False,
 ) -> PointSource:
     if engines.on_spark(source):
+        if reference or choices.by or isinstance(definition, Top):
+            raise InputError(
+                "--top, --by and --reference do not run on Spark; give the data as a file or a table, "
+                "with --engine embedded"
+            )
         return cast(PointSource, engines.spark("points").read(source, choices, con))
-    return PointsInMemory(points.read(source, choices, con, job=job, by_id=by_id))
+    neighbours = definition.neighbours if definition else None
+    return PointsInMemory(points.read(source, choices, con, reference, neighbours=neighbours, job=job, by_id=by_id))
+
+
+def in_full(data: PointSource) -> points.Points:
+    """For what only the embedded engine does."""
+    assert isinstance(data, PointsInMemory)
+    return data.data
+
+
+def is_plain(definition: Definition, data: PointSource) -> TypeGuard[Radius]:
+    """Whether one radius holds for the whole table, among its own rows. Such an answer can be audited by sampling."""
+    has_reference = isinstance(data, PointsInMemory) and data.data.space.reference is not None
+    return isinstance(definition, Radius) and not data.layout.by and not has_reference

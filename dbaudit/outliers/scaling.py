@@ -8,9 +8,13 @@ import pyarrow as pa
 from dbaudit import formulas
 from dbaudit.choices import Nulls, Scale
 from dbaudit.database import queries, stages
+from dbaudit.errors import InputError
+from dbaudit.outliers import matrices
+from dbaudit.outliers.definitions import LARGEST
+from dbaudit.outliers.kernels.distances import Points
 from dbaudit.records import Record
 from dbaudit.runtime import threads
-from dbaudit.runtime.arrays import Floats
+from dbaudit.runtime.arrays import Ints
 
 _LISTS = pa.list_(pa.float64())
 _SCHEMA = pa.schema(
@@ -20,7 +24,10 @@ _SCHEMA = pa.schema(
 
 
 class Scaling(Record, frozen=True):
-    """The row of _dbaudit_scaling. The last three have a number for each column, unless values stay as they are."""
+    """The row of _dbaudit_scaling. The last three have a number for each column, unless values stay as they are.
+
+    With groups, they have those numbers for one group after another.
+    """
 
     columns: list[str]
     method: Scale = "none"
@@ -33,19 +40,38 @@ class Scaling(Record, frozen=True):
     def changes_values(self) -> bool:
         return self.method != "none" or self.gaps == "median"
 
-    def fitted(self, vals: pa.ChunkedArray) -> "Scaling":
-        with stages.opened(raw=pa.table({"vals": vals})) as stage:
-            return Scaling(**stage.one(queries.call("_dbaudit_scaling", "raw", self.columns, self.method, self.gaps)))
+    def fitted(self, values: Points, groups: Ints | None = None) -> "Scaling":
+        width, count = len(self.columns), 1 if groups is None else int(groups.max()) + 1
+        raw = pa.table(
+            {
+                "vals": matrices.as_lists(values),
+                "before": np.zeros(len(values), np.int64) if groups is None else groups * width,
+            }
+        )
+        names, rules = queries.literal(self.columns), f"'{self.method}', '{self.gaps}'"
+        with stages.opened(raw=raw) as stage:
+            found = stage.one(f"""
+                WITH cells AS NOT MATERIALIZED (
+                         SELECT before + generate_subscripts(vals, 1) AS i, _dbaudit_present(unnest(vals)) AS value
+                         FROM raw),
+                     statistics AS (FROM _dbaudit_cell_statistics('cells', {rules}))
+                SELECT fill, centre, spread FROM _dbaudit_scaling_of('statistics', repeat({names}, {count}), {rules})
+            """)
+        return self.but(**found)
 
-    def apply(self, values: Floats) -> None:
+    def apply(self, values: Points, groups: Ints | None = None) -> None:
         """Fill and scale in place, some rows at a time so that no copy of the whole is made."""
-        fill, centre, spread = (np.array(each, np.float64) for each in (self.fill, self.centre, self.spread))
+        if not self.spread:
+            return
+        figures = np.array([self.fill, self.centre, self.spread], np.float64).reshape(3, -1, values.shape[1])
         for start, stop in threads.spans(len(values), (1 << 15) // values.shape[1] + 1):
-            rows = values[start:stop]
+            rows, (fill, centre, spread) = values[start:stop], figures[:, 0 if groups is None else groups[start:stop]]
             with np.errstate(over="ignore"):
                 rows[:] = formulas.scaled_value(
                     np.where(np.isnan(rows), fill, rows) if self.gaps == "median" else rows, centre, spread
                 )
+        if len(values) and not -LARGEST < float(values.min()) <= float(values.max()) < LARGEST:
+            raise InputError("scaling makes a value too large for an exact distance; use --scale standard")
 
     def as_table(self) -> pa.Table:
         return pa.Table.from_pylist([self.as_dict()], _SCHEMA)
@@ -54,5 +80,10 @@ class Scaling(Record, frozen=True):
         """What a summary says of it."""
         named = {name: getattr(self, name) for name in ("centre", "spread") if self.method != "none"}
         named |= {"fill": self.fill} if self.gaps == "median" else {}
-        parameters = {name: dict(zip(self.columns, values, strict=True)) for name, values in named.items()}
+        is_for_all_rows = len(self.spread or ()) == len(self.columns)
+        parameters = {
+            name: dict(zip(self.columns, values or (), strict=True))
+            for name, values in named.items()
+            if is_for_all_rows
+        }
         return {"scale": self.method, "nulls": self.gaps} | parameters

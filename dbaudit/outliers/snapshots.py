@@ -17,9 +17,10 @@ from dbaudit.ledger.tasks import Sent, Tables
 from dbaudit.outliers import counting, matrices, points
 from dbaudit.outliers.definitions import Radius
 from dbaudit.outliers.plans import OutlierPlan
-from dbaudit.outliers.tagging import header, tagged
-from dbaudit.runtime import engines, threads
-from dbaudit.runtime.arrays import Ints
+from dbaudit.outliers.spaces import Grouped, Space
+from dbaudit.outliers.tagging import header, tagged, tagged_reference
+from dbaudit.runtime import engines, randomness, threads
+from dbaudit.runtime.arrays import Floats, Ints
 
 _CELLS = 1 << 24
 
@@ -27,7 +28,7 @@ _CELLS = 1 << 24
 class SentRows(Sent, Protocol):
     """Every row that was sent, in the columns of dbaudit_rows."""
 
-    decoys: pa.Table
+    decoys: pa.Table  # or the rows of the reference
 
     @property
     def job(self) -> Job[OutlierPlan]: ...
@@ -47,6 +48,9 @@ class SentRowsInMemory:
         self.decoys = self.rows[job.plan.rows :]
 
     def counter(self, radius: Radius) -> counting.Counter:
+        return counting.IndexCounter(self.values(), radius)
+
+    def values(self) -> Floats:
         """The values move into one matrix. DuckDB frees a batch only as a whole, so its other columns move too."""
         values = np.empty((len(self.rows), len(self.rows["vals"][0])))
         batches = {batch["row_number"][0].as_py() - 1: batch for batch in self.rows.to_batches() if len(batch)}
@@ -59,7 +63,7 @@ class SentRowsInMemory:
 
         others = pa.Table.from_batches(threads.run(move, list(batches)))
         self.rows = others.append_column("vals", matrices.as_lists(values))
-        return counting.IndexCounter(values, radius)
+        return values
 
     def take(self, rows: Ints) -> pa.Table:
         wanted = np.zeros(self.rows.num_rows, np.bool_)
@@ -108,9 +112,10 @@ def range_of(ranges: int) -> str:
 
 
 def outbox(job: Job[OutlierPlan]) -> str:
-    """The query for the data that leaves. Narrow types are widened, so a provider's sums cannot wrap or round."""
-    types = ["BIGINT" if "INT" in name or name == "BOOLEAN" else "DOUBLE" for name in job.plan.coordinates.types]
-    return queries.call("_dbaudit_row_outbox", job.name, job.plan.columns.names, types)
+    """The query for the data that leaves. Plain columns are widened, so a provider's sums cannot wrap or round."""
+    sent = job.plan.coordinates
+    widened = ["BIGINT" if "INT" in name or name == "BOOLEAN" else "DOUBLE" for name in sent.types]
+    return queries.call("_dbaudit_row_outbox", job.name, sent.names, sent.types if sent.owners else widened)
 
 
 def with_totals(job: Job[OutlierPlan], tables: Tables) -> Job[OutlierPlan]:
@@ -123,15 +128,47 @@ def with_totals(job: Job[OutlierPlan], tables: Tables) -> Job[OutlierPlan]:
 
 
 def with_decoys(job: Job[OutlierPlan], rows: pa.Table) -> Job[OutlierPlan]:
-    """The job, with a count of the decoys among these rows of dbaudit_rows."""
-    far, near = (pc.sum(pc.equal(rows["kind"], kind), min_count=0).as_py() for kind in ("far", "near"))
-    return job.with_plan(decoys=job.plan.decoys.but(far=far, near=near)).with_spec(rows_sent=job.plan.rows + far + near)
+    """The job, with a count of those among some rows of dbaudit_rows that are not the source's."""
+    far, near, reference = (
+        pc.sum(pc.equal(rows["kind"], kind), min_count=0).as_py() for kind in ("far", "near", "reference")
+    )
+    return job.with_plan(decoys=job.plan.decoys.but(far=far, near=near)).with_spec(
+        rows_sent=job.plan.rows + far + near + reference
+    )
 
 
-def of_points(job: Job[OutlierPlan], data: points.Points, decoys: pa.Table) -> SentRowsInMemory:
+def of_points(job: Job[OutlierPlan], data: points.Points, decoys: pa.Table | None) -> SentRowsInMemory:
+    """The groups get random numbers. The rows of a reference follow the source's, as decoys do in other jobs."""
+    space, numbers = data.space, randomness.generator().permutation(len(data.space.own.sizes)) + 1
+
+    def as_sent(side: Grouped) -> Floats:
+        extra = [numbers[side.groups]] if job.plan.group_column else []
+        extra += [np.full(len(side.values), side is space.reference)] if space.reference else []
+        return np.column_stack([side.values, *extra]) if extra else side.values
+
     told = header(data.table, data.layout, data.dropped)
-    real = tagged(job, data.table, data.layout, data.values, np.arange(1, data.size + 1), told)
-    return SentRowsInMemory(job, columns.stacked([real, decoys]))
+    real = tagged(job, data.table, data.layout, as_sent(space.own), np.arange(1, data.size + 1), told)
+    added = (
+        tagged_reference(job, as_sent(space.reference)) if space.reference else real[:0] if decoys is None else decoys
+    )
+    return SentRowsInMemory(with_decoys(job, added), columns.stacked([real, added]))
+
+
+def space_of(sent: SentRowsInMemory) -> Space:
+    plan = sent.job.plan
+    values, groups = sent.values(), None
+    if plan.group_column:  # They are numbered as they first appear, as they were in the source.
+        groups = np.asarray(pc.dictionary_encode(pa.array(values[:, len(plan.owners)])).indices, np.int64)
+    sides = [slice(plan.rows), *[slice(plan.rows, None)] * bool(plan.reference_column)]
+    kind = np.float32 if plan.coordinates.types[0] == "FLOAT" else np.float64
+    return Space(
+        *(
+            Grouped.of(
+                np.ascontiguousarray(values[side, : len(plan.owners)], kind), None if groups is None else groups[side]
+            )
+            for side in sides
+        )
+    )
 
 
 def restore(job: Job[OutlierPlan], tables: Tables, source: sources.Source, con: sources.Connection | None) -> SentRows:
@@ -146,7 +183,7 @@ def restore(job: Job[OutlierPlan], tables: Tables, source: sources.Source, con: 
         return of_points(job, data, rows)
     if isinstance(storage, InFiles):
         place = job.snapshot_folder(storage, source)
-        if engines.on_spark(usually=storage.made_on_spark):
+        if plan.radius and engines.on_spark(usually=storage.made_on_spark):
             return cast(SentRows, engines.spark("outlier_snapshots").restore(job, place, rows))
         rows = columns.stacked([migrations.upgraded_rows(files.read(place)), rows])
     job.require_held(len(rows))

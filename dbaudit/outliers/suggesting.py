@@ -13,19 +13,21 @@ import pyarrow as pa
 
 from dbaudit import thresholds
 from dbaudit.calls.public import public
-from dbaudit.choices import DecimalMark, Engine, Nulls, Scale
+from dbaudit.choices import DecimalMark, Engine, Metric, Nulls, Scale
 from dbaudit.errors import InputError
 from dbaudit.io.selection import Names
 from dbaudit.io.sources import Connection, PathLike, Source
-from dbaudit.outliers import points
-from dbaudit.outliers.definitions import LARGEST
+from dbaudit.outliers import metrics, points
+from dbaudit.outliers.definitions import LARGEST, Top
 from dbaudit.outliers.kernels.index import Index
 from dbaudit.outliers.layout import Features, PointChoices
+from dbaudit.outliers.points import Reference
 from dbaudit.runtime import engines
 from dbaudit.runtime.arrays import Floats, Ints
 
 _SHARES = ("0.9", "0.99", "0.999", "0.9999", "0.99999")
 _PAIRS = 3
+_NEIGHBOURS = (5, 10, 50)
 _CELLS, _FEWEST_SAMPLED = 1 << 23, 60  # values to search in; outliers that a sample must still hold
 _PROBES, _OTHERS = 600, 3000
 _CLOSE, _TOLERABLE = 1.12, 1.5  # ratios to the target: the search ends within one, and a pair is shown within the other
@@ -47,6 +49,12 @@ def suggest(
     keep: Names | None = None,
     scale: Scale = "none",
     nulls: Nulls = "error",
+    metric: Metric = "euclidean",
+    categories: Names | None = None,
+    by: Names | None = None,
+    reference: Source = None,
+    reference_table: str | None = None,
+    reference_where: str | None = None,
     con: Connection | None = None,
     table: str | None = None,
     query: str | None = None,
@@ -59,20 +67,41 @@ def suggest(
     config: PathLike | None = None,
 ) -> pa.Table:
     """Rows of `p`, the same threshold as `neighbours`, `d`, and the `outliers` to expect; nearest the target first."""
-    choices = PointChoices.of(locals())
+    choices, others = PointChoices.of(locals()), Reference.of(locals())
     engines.require_embedded(source, "suggest")
     wanted = thresholds.positive(target, "--target")
-    return pairs(points.read(source, choices, con).values, wanted)
+    if metric == "euclidean" and not choices.by and not others:
+        return pairs(points.read(source, choices, con).values, wanted)
+    return _by_ranking(points.read(source, choices, con, others), wanted)
+
+
+def _by_ranking(data: points.Points, target: int) -> pa.Table:
+    """For a few numbers of neighbours, a d between the last score that is wanted and the next."""
+    _require_under(target, data.size)
+    found: list[dict[str, Any]] = []
+    for neighbours in _NEIGHBOURS:
+        scores = metrics.distances(data.metric, data.space.top(Top(neighbours, target + 1)).squares)
+        scores = np.sort(scores[np.isfinite(scores)])[::-1]  # The rest are in groups too small to judge.
+        if len(scores) > target and scores[0] > 0:
+            low = scores[target]
+            high = scores[scores > low][-1] if scores[0] > low else low * 1.1
+            d = _short((low + high) / 2, low, high)
+            found.append({"neighbours": neighbours, "d": d, "outliers": np.count_nonzero(scores > d)})
+    return pa.Table.from_pylist(sorted(found, key=lambda pair: _miss(pair["outliers"], target)), SCHEMA)
+
+
+def _require_under(target: int, rows: int) -> None:
+    if target >= rows:
+        raise InputError(f"--target must be under the number of rows, {rows:,}")
 
 
 def pairs(values: Floats, target: int) -> pa.Table:
     rows, rng = len(values), np.random.default_rng(0)
-    if target >= rows:
-        raise InputError(f"--target must be under the number of rows, {rows:,}")
+    _require_under(target, rows)
     size = min(max(_CELLS // values.shape[1], rows * _FEWEST_SAMPLED // target), rows)
     sample = values if size == rows else values[np.sort(rng.choice(rows, size, replace=False))]
     probes, others = (sample[rng.choice(size, min(some, size), replace=False)] for some in (_PROBES, _OTHERS))
-    distances = np.sort(_distances(probes, others), axis=1)
+    distances = np.sort(_distances(probes.astype(np.float64), others.astype(np.float64)), axis=1)
 
     found: list[dict[str, Any]] = []
     usable = [share for share in map(Fraction, _SHARES) if (1 - share) * size >= 20] or [

@@ -1,6 +1,7 @@
 """The source's rows as rows of dbaudit_rows, and back."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 from dbaudit.database import queries, stages
 from dbaudit.io.selection import Rows
 from dbaudit.ledger.job import Job
-from dbaudit.outliers import identities, matrices, points
+from dbaudit.outliers import coordinates, identities, matrices, points
 from dbaudit.outliers.layout import Layout
 from dbaudit.outliers.plans import OutlierPlan
 from dbaudit.runtime.arrays import Floats, Ints
@@ -40,8 +41,9 @@ def tagged(
     """What dbaudit_tag returns for some rows of the source, which are checked already. It shares `values`."""
     vals, carried = matrices.as_lists(values), _carried(layout)
     original = pa.nulls(len(values), vals.type)
-    if job.plan.scaling.spread:
-        original = matrices.as_lists(points.matrix(Rows(table), layout, every=True, gaps=True)[0], gaps=True)
+    if job.plan.scaling.spread or job.plan.coordinates.owners:
+        plain = coordinates.numbers(Rows(table), replace(layout, vectors=[]), every=True, gaps=True)
+        original = matrices.as_lists(plain.values, gaps=True)
     given = {"row_number": row_numbers, "vals": vals, "id": identities.joined(table.select(layout.ids), table.schema)}
     given |= {f"kept {at}": table[name] for at, name in enumerate(carried)}
     kept = "[" + ", ".join(f'"kept {at}"::VARCHAR' for at in range(len(carried))) + "]" if carried else "NULL"
@@ -56,11 +58,18 @@ def tagged(
     return rows.add_column(place, "original", original).add_column(place, "vals", vals)
 
 
+def tagged_reference(job: Job[OutlierPlan], values: Floats) -> pa.Table:
+    """Rows of dbaudit_rows. They have no id, since none is ever in a result."""
+    given = pa.table({"row_number": job.plan.rows + 1 + np.arange(len(values)), "vals": matrices.as_lists(values)})
+    with stages.opened(given=given, **job.tables()) as stage:
+        return stage.fetch(queries.call("_dbaudit_reference_rows", job.name, "given"))
+
+
 def result(job: Job[OutlierPlan], rows: pa.Table, told: dict[str, Any]) -> pa.Table:
     """Rows of a snapshot with the source's own names, types and units."""
     mined_columns = job.plan.columns
     with stages.opened(rows=rows) as stage:
-        names, types = queries.literal(mined_columns.names), queries.literal(mined_columns.types)
+        names, types = f"{queries.literal(mined_columns.names)}::VARCHAR[]", queries.literal(mined_columns.types)
         mined = stage.one(f"SELECT _dbaudit_spread({names}, {types}) AS sql")["sql"]
         cells = {
             name: f"kept[{at + 1}]::{stage.known_type(kind)} AS {queries.quote(name)}"
@@ -68,5 +77,5 @@ def result(job: Job[OutlierPlan], rows: pa.Table, told: dict[str, Any]) -> pa.Ta
         }
         single = f"id::{stage.known_type(told['id_type'])} AS {queries.quote(told['ids'][0])}"
         ids = [cells.pop(name) for name in told["ids"]] if len(told["ids"]) > 1 else [single]
-        listed = ", ".join([*ids, mined, *cells.values()])
+        listed = ", ".join(filter(None, [*ids, mined, *cells.values()]))
         return stage.fetch(f"SELECT {listed} FROM (SELECT id, kept, coalesce(original, vals) AS vals FROM rows)")

@@ -11,6 +11,8 @@ from dbaudit.database import queries, stages
 from dbaudit.report.audit import Finding, Report, findings_of, unchecked
 from dbaudit.runtime.arrays import Ints
 
+_EVIDENCE = queries.call("_dbaudit_outlier_evidence", "sent", "returned", "counts", "test")
+
 
 def risk_of(level: str, risk: float) -> float:
     """The risk that the counting may take at this level."""
@@ -23,14 +25,18 @@ def room(rows: int, columns: int) -> Callable[[], int]:
     return lambda: rows * (256 + 32 * columns)
 
 
-def judge(stage: stages.Stage) -> tuple[tuple[Finding, ...], list[dict[str, Any]], pa.Table]:
-    """The findings, the borderline rows and all the evidence, from the relations sent, returned, counts and test."""
-    evidence = stage.keep("evidence", queries.call("_dbaudit_outlier_evidence", "sent", "returned", "counts", "test"))
+def judge(stage: stages.Stage, query: str = _EVIDENCE) -> tuple[tuple[Finding, ...], list[dict[str, Any]], pa.Table]:
+    """The findings, the borderline rows, and all the evidence that the query gives."""
+    evidence = stage.keep("evidence", query)
     borderline = (
         evidence.filter(pc.equal(evidence["code"], "borderline")).sort_by("row_number").select(["id", "detail"])
     )
     findings = findings_of(stage.fetch(queries.call("_dbaudit_outlier_findings", "evidence", "returned", "test")))
     return findings, borderline.to_pylist(), evidence
+
+
+def columns_seen(given: pa.Table, checked: list[str]) -> dict[str, list[str]]:
+    return {"checked": checked, "ignored": [name for name in given.column_names if name not in checked]}
 
 
 def marks_of(evidence: pa.Table) -> dict[str, Ints]:
@@ -52,7 +58,7 @@ def for_provider(findings: tuple[Finding, ...], evidence: pa.Table, min_far: int
         rows = evidence.filter(pc.is_in(evidence["code"], pa.array([finding.code for finding in alike]))).sort_by("tag")
         examples = []
         for row in rows[:20].to_pylist():
-            detail = "its claim is wrong" if code in wordings else row["detail"]
+            detail = "its claim is wrong" if code in wordings and min_far else row["detail"]
             if code in wordings and row["far"] is not None:
                 bound = "at most " * (code == "false_outlier")
                 detail = f"{bound}{row['far']:,} rows are farther than d; min_far is {min_far:,}"
@@ -75,7 +81,8 @@ def _statement(level: str, risk: float, facts: dict[str, Any], accepted: bool) -
         )
     rounding = ""
     if borderline := facts["borderline"]:
-        rounding = f" The status of {borderline:,} borderline rows turns on rounding, and the owner's count settles it."
+        doubt = "a tie at the cut or on rounding" if "top" in facts else "rounding"
+        rounding = f" The status of {borderline:,} borderline rows turns on {doubt}, and the owner's count settles it."
     if level == "exact":
         return (
             f"Proved with certainty: the answer names exactly the outliers among all {facts['rows']:,} rows.{rounding}"
@@ -97,7 +104,14 @@ def report(
 ) -> Report:
     facts = facts | {"borderline": len(borderline), "borderline_examples": borderline[:5]}
     proved = _statement(level, risk, facts, not findings)
+    if "scores_checked" in facts and not findings:
+        proved += f" The scores of its {facts['scores_checked']:,} top rows are right to the digits given."
+        proved += f" Its other {facts['scores_not_checked']:,} scores were not checked." * bool(
+            facts["scores_not_checked"]
+        )
     proved += "" if findings else unchecked(facts["ignored"])
     if dropped := len(facts["not_audited"]):
-        proved += f" {dropped:,} more {'row was' if dropped == 1 else 'rows were'} dropped for a NULL, and not audited."
+        reason = "a NULL or for too small a group" if "groups" in facts else "a NULL"
+        proved += f" {dropped:,} more {'row was' if dropped == 1 else 'rows were'} dropped for {reason},"
+        proved += " and not audited."
     return Report("outliers", level, None if level == "decoys" else risk, proved, findings, job, facts, result)

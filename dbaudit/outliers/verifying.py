@@ -10,22 +10,75 @@ import pyarrow.compute as pc
 
 from dbaudit.database import queries, stages
 from dbaudit.errors import InputError
-from dbaudit.io import columns, untrusted
+from dbaudit.io import columns, texts, untrusted
 from dbaudit.ledger.tasks import Audit
-from dbaudit.outliers import claims, counting, explaining, matrices, snapshots, tagging, verdicts
+from dbaudit.outliers import claims, comparing, counting, explaining, matrices, scores, snapshots, tagging, verdicts
+from dbaudit.outliers.definitions import Radius, Top
 from dbaudit.report.audit import Report, Scene
 from dbaudit.runtime.arrays import Ints
 
 
 def verify(sent: snapshots.SentRows, audit: Audit) -> Report:
+    plan = sent.job.plan
+    room = verdicts.room(plan.rows + len(sent.decoys), len(plan.coordinates.names))
+    given = untrusted.read(audit.answer, audit.answer_table, audit.con, ["tag"], room)
+    if plan.radius:
+        return _by_counting(sent, plan.radius, given, audit)
+    if audit.level == "decoys":
+        raise InputError(
+            f"job {sent.job.name!r} has no decoys, as no job with --top, --by or --reference has; leave out --level"
+        )
+    assert isinstance(sent, snapshots.SentRowsInMemory)
+    return _by_comparing(sent, given, audit)
+
+
+def _by_comparing(sent: snapshots.SentRowsInMemory, given: pa.Table, audit: Audit) -> Report:
+    job, plan, space = sent.job, sent.job.plan, snapshots.space_of(sent)
+    tag, names = columns.require(given, "tag", " in the answer"), plan.coordinates.names
+    score = scores.column_of(given, names) if isinstance(plan.definition, Top) else None
+    picked, label = claims.labelled(given, [tag, *names, score or tag], plan.rows, audit.answer_label)
+    if picked is not None and score is None:
+        given, picked = given.filter(picked), None
+    rows = pc.index_in(
+        tagging.canonical(given[tag]), texts.of(columns.plain(sent.rows["tag"])).combine_chunks()
+    ).fill_null(-1)
+    spelt = pc.utf8_lower(pc.utf8_trim_whitespace(texts.of(columns.plain(given[tag]))))
+    answer = comparing.Answer(np.asarray(rows, np.int64), spelt, picked, scores.read(given, score) if score else None)
+
+    extent = pa.Table.from_pylist([plan.coordinates.as_dict()]).select(["low", "high", "whole", "is_float32"])
+    case = comparing.Case(
+        space,
+        plan.definition,
+        "euclidean",
+        extent,
+        lambda some: sent.take(some).select(["row_number", "id", "tag"]),
+        job.id[:8],
+    )
+    outcome, head = comparing.judge(case, answer), snapshots.described(sent)
+    result = tagging.result(job, sent.take(outcome.outliers), head).take(np.argsort(np.argsort(outcome.outliers)))
+    if outcome.ranking:
+        result = explaining.extended(
+            result, explaining.of_ranking(space, outcome.ranking, plan.metric, plan.owners, audit.explain)
+        )
+    elif audit.explain and isinstance(plan.definition, Radius):
+        result = explaining.extended(
+            result, explaining.in_space(space, outcome.outliers, plan.definition, plan.metric, plan.owners)
+        )
+    facts = {"rows": plan.rows, "not_audited": head["dropped"], "id_columns": head["ids"]} | comparing.facts_of(
+        case, outcome, bool(plan.group_column)
+    )
+    facts |= verdicts.columns_seen(given, list(filter(None, [tag, score, label])))
+    report = verdicts.report("exact", 0.0, facts, outcome.findings, outcome.borderline, job.name, result)
+    disputed = verdicts.for_provider(outcome.findings, outcome.evidence, 0)
+    return replace(report, scene=comparing.scene_of(case, outcome, plan.owners), disputed=disputed)
+
+
+def _by_counting(sent: snapshots.SentRows, radius: Radius, given: pa.Table, audit: Audit) -> Report:
     job, plan, level = sent.job, sent.job.plan, "exact" if audit.repair else audit.level
     taken, sent_names, rows_sent = (
         verdicts.risk_of(level, audit.risk),
         plan.coordinates.names,
         plan.rows + len(sent.decoys),
-    )
-    given = untrusted.read(
-        audit.answer, audit.answer_table, audit.con, ["tag"], verdicts.room(rows_sent, len(sent_names))
     )
     rows, label = claims.picked(given, ["tag", *sent_names], rows_sent, audit.answer_label)
     answer, decoys = _relevant(rows, sent_names), matrices.from_lists(sent.decoys["vals"], len(sent_names))
@@ -34,7 +87,7 @@ def verify(sent: snapshots.SentRows, audit: Audit) -> Report:
         (test,) = stage.keep(
             "test", queries.call("_dbaudit_job_test", job.name, "planned", level, float(audit.risk))
         ).to_pylist()
-        counter = sent.counter(plan.definition)
+        counter = sent.counter(radius)
         stage.put(dbaudit_rows=sent.with_tags(answer[0]))
         returned = stage.keep("returned", queries.call("_dbaudit_returned_tags", job.name, "answer"))
         counted = _to_count(counter, returned, test)
@@ -45,21 +98,19 @@ def verify(sent: snapshots.SentRows, audit: Audit) -> Report:
     outliers, head = _rows(evidence.filter(pc.equal(evidence["code"], "outlier"))), snapshots.described(sent)
     result = tagging.result(job, sent.take(outliers), head)
     if audit.explain:
-        values = counter.values(outliers)
-        far = counter.far_counts(values)[:, 0] - counting.far_decoys(counter, decoys, values)
-        result = explaining.explained(
-            result, values, plan.rows - 1 - far, counter.medians(plan.rows), plan.columns.names
+        result = explaining.extended(
+            result, explaining.by_counting(counter, outliers, plan.rows, plan.metric, plan.owners)
         )
 
-    facts = {"rows": plan.rows, "d": plan.definition.d, "min_far": plan.definition.min_far} | plan.decoys.facts()
-    facts |= {"returned": returned.num_rows, "not_audited": head["dropped"]}
+    facts = {"rows": plan.rows, "d": radius.facts()["d"], "min_far": radius.min_far} | plan.decoys.facts()
+    facts |= {"returned": returned.num_rows, "not_audited": head["dropped"], "id_columns": head["ids"]}
     checked = [*answer.column_names, *filter(None, [label])]
     if returned["strict"].null_count or level == "decoys":  # It is then not all true or false, or it is trusted.
         checked = [name for name in checked if name != columns.find(given, "strict")]
-    facts |= {"checked": checked, "ignored": [name for name in given.column_names if name not in checked]}
+    facts |= verdicts.columns_seen(given, checked)
     report = verdicts.report(level, taken, facts, findings, borderline, job.name, result)
     marks = {"outlier": outliers} | verdicts.marks_of(evidence)
-    scene = Scene.of(plan.columns.names, counting.plotted(counter, plan.rows, marks))
+    scene = Scene.of(sent_names, counting.plotted(counter.values, plan.rows, marks))
     disputed = () if level == "decoys" else verdicts.for_provider(findings, evidence, test["min_far"])
     return replace(report, scene=scene, disputed=disputed)
 

@@ -61,6 +61,19 @@ class SparkCounter:
             list(self.stretches.gather(lambda x: x.values[among(distinct, x.first, len(x.values))]).values())
         )[places]
 
+    def at(self, d: float) -> "SparkCounter":
+        return replace(self, radius=self.radius.but(d=d))
+
+    def squares(self, probes: Floats, place: int, rows: int) -> Floats:
+        def nearest(stretch: Stretch) -> Floats:
+            own, found = stretch.values[: max(rows - stretch.first, 0)], np.full((len(probes), place), np.inf)
+            for at, probe in enumerate(probes):
+                squares = np.sort(((own - probe) ** 2).sum(axis=1))[:place]
+                found[at, : len(squares)] = squares
+            return found
+
+        return self.stretches.reduce(nearest, lambda one, other: np.sort(np.hstack([one, other]))[:, :place])[:, -1]
+
     def medians(self, rows: int) -> pa.Table:
         values = self.stretches.then(lambda _, x: x.values[: max(rows - x.first, 0)])
         return pa.table({"i": np.arange(self.width) + 1, "median": quantiles.of(values, rows, [0.5])[:, 0]})

@@ -1,5 +1,6 @@
 """A source of points on a cluster: outliers/points.py, a block at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -9,13 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dbaudit.choices import Metric
 from dbaudit.database import digests, queries, stages
 from dbaudit.errors import InputError, NoRows
 from dbaudit.io import columns
 from dbaudit.io.selection import Rows
 from dbaudit.io.sources import Connection, Source
 from dbaudit.ledger.job import Job
-from dbaudit.outliers import identities, matrices, point_sources, points, snapshots, tagging
+from dbaudit.outliers import coordinates, identities, matrices, point_sources, points, snapshots, tagging
 from dbaudit.outliers import layout as layouts
 from dbaudit.outliers.definitions import Radius
 from dbaudit.outliers.layout import Layout, PointChoices
@@ -33,11 +35,17 @@ class Part(NamedTuple):
     first: int
     rows: Rows
 
-    def values(self, layout: Layout, scaling: Scaling) -> Floats:
-        values = points.matrix(self.rows, layout, every=True, gaps=scaling.gaps == "median")[0]
-        if scaling.spread:
-            points.scaled(values, scaling)
-        return values
+    def numbers(self, layout: Layout, scaling: Scaling, kind: Any = np.float64) -> coordinates.Matrix:
+        return coordinates.numbers(self.rows, layout, every=True, gaps=scaling.gaps == "median", kind=kind)
+
+    def matrix(
+        self, layout: Layout, scaling: Scaling, metric: Metric, levels: coordinates.Levels
+    ) -> coordinates.Matrix:
+        kind = coordinates.kind_for(layout, scaling.changes_values, coordinates.is_float32(self.rows.table, layout))
+        numbers = self.numbers(layout, scaling, kind)
+        scaling.apply(numbers.values)
+        values, owners = coordinates.finished(numbers, self.rows, layout, metric, levels)
+        return coordinates.Matrix(values.astype(np.float64, copy=False), owners)
 
     def key(self, layout: Layout) -> pa.ChunkedArray:
         return identities.key_of(self.rows, layout.ids)
@@ -49,22 +57,28 @@ class PointsOnSpark:
     size: int
     layout: Layout
     scaling: Scaling
-    varying: list[str]
+    metric: Metric
+    levels: coordinates.Levels
+    owners: list[str]
+    is_float32: bool
     dropped: pa.Table
     empty: pa.Table  # with the layout's columns
 
+    def _matrix(self) -> Callable[[Part], coordinates.Matrix]:
+        return partial(Part.matrix, layout=self.layout, scaling=self.scaling, metric=self.metric, levels=self.levels)
+
     def _values(self) -> Blocks[Floats]:
-        layout, scaling = self.layout, self.scaling
-        return self.parts.then(lambda _, part: part.values(layout, scaling))
+        matrix = self._matrix()
+        return self.parts.then(lambda _, part: matrix(part).values)
 
     def counter(self, radius: Radius) -> counting.SparkCounter:
-        layout, scaling = self.layout, self.scaling
-        stretches = self.parts.then(lambda _, part: Stretch(part.first, part.values(layout, scaling)))
-        return counting.SparkCounter(stretches, self.size, len(self.varying), radius)
+        matrix = self._matrix()
+        stretches = self.parts.then(lambda _, part: Stretch(part.first, matrix(part).values))
+        return counting.SparkCounter(stretches, self.size, len(self.owners), radius)
 
     def take(self, rows: Ints) -> pa.Table:
         found = self.parts.gather(lambda x: x.rows.table.take(counting.among(rows, x.first, len(x.rows.table))))
-        return pa.concat_tables(found.values())
+        return pa.concat_tables(found.values()).select(self.layout.names)
 
     def find(self, keys: pa.ChunkedArray) -> Ints:
         layout = self.layout
@@ -73,7 +87,7 @@ class PointsOnSpark:
         )
 
     def shares(self) -> dict[str, float]:
-        return matrices.shares_of(matrices.pooled(self._values().gather(matrices.moments).values())[1], self.varying)
+        return matrices.shares_of(matrices.pooled(self._values().gather(matrices.moments).values())[1], self.owners)
 
     def digest(self) -> str:
         sums = self.parts.gather(lambda part: digests.sums(part.rows.table)).values()
@@ -89,18 +103,21 @@ class PointsOnSpark:
         }
         return pa.Table.from_pylist([merged], found.schema)
 
-    def snapshot(self, job: Job[OutlierPlan], decoys: pa.Table) -> snapshots.SentRows:
-        layout, scaling, head = self.layout, self.scaling, tagging.header(self.empty, self.layout, self.dropped)
+    def snapshot(self, job: Job[OutlierPlan], decoys: pa.Table | None) -> snapshots.SentRows:
+        assert decoys is not None
+        job = snapshots.with_decoys(job, decoys)
+        layout, matrix, head = self.layout, self._matrix(), tagging.header(self.empty, self.layout, self.dropped)
 
         def tagged(_: int, part: Part) -> pa.Table:
             row_numbers = part.first + 1 + np.arange(len(part.rows.table))
-            return tagging.tagged(job, part.rows.table, layout, part.values(layout, scaling), row_numbers, head)
+            return tagging.tagged(job, part.rows.table, layout, matrix(part).values, row_numbers, head)
 
         return outlier_snapshots.SentRowsOnSpark(job, self.parts.then(tagged), decoys)
 
     def fitted(self) -> Scaling:
         """_dbaudit_scaling, from statistics that are merged across the blocks."""
-        values, width, scaling = self._values(), len(self.varying), self.scaling
+        layout, width, scaling = self.layout, len(self.scaling.columns), self.scaling
+        values = self.parts.then(lambda _, part: part.numbers(layout, scaling).values)
         fill = quantiles.of(values, self.size, [0.5])[:, 0] if scaling.gaps == "median" else np.full(width, np.nan)
         values = values.then(lambda _, block: np.where(np.isnan(block), fill, block))
         mean, deviation = matrices.pooled(values.gather(matrices.moments).values())
@@ -143,22 +160,24 @@ def read(source: Source, choices: PointChoices, con: Connection | None) -> Point
         own = lines[number] + (np.arange(len(table)) + 1 if own is None else own)
         return Rows(table if choices.ids else columns.replaced(table, "row", pa.array(own)), own)
 
-    def survey(rows: Rows) -> tuple[int, pa.Table, pa.Table, tuple[Any, Any]]:
+    def survey(rows: Rows) -> tuple[int, pa.Table, pa.Table, tuple[Any, Any], list[str], coordinates.Levels]:
         key = identities.key_of(rows, layout.ids)
         identities.check_key(key, layout.ids)
         rows, _, dropped = points.without_gaps(rows, key, layout, nulls)
-        points.matrix(rows, layout, every=True, gaps=nulls == "median")
+        owners = coordinates.numbers(rows, layout, every=True, gaps=nulls == "median").owners if len(rows.table) else []
         ends = pc.min_max(key).as_py()
         return (
             len(rows.table),
             rows.table.schema.empty_table(),
             dropped.take(np.arange(len(dropped))),
             (ends["min"], ends["max"]),
+            owners,
+            coordinates.levels_of([rows.table], layout.categories),
         )
 
     blocks = selected.then(numbered)
     surveys = blocks.gather(survey)
-    sizes, empties, dropped, ranges = zip(*surveys.values(), strict=True)
+    sizes, empties, dropped, ranges, owners, found = zip(*surveys.values(), strict=True)
     points.require_some(sum(sizes))
     if any(before[1] >= after[0] for before, after in pairwise(sorted(ranges))):
         _require_distinct(blocks, layout.ids)
@@ -171,11 +190,30 @@ def read(source: Source, choices: PointChoices, con: Connection | None) -> Point
             raise NoRows
         return Part(starts[number], rows)
 
-    scaling = Scaling(layout.columns, choices.scale, nulls)
+    if len(widths := {len(each) for each, size in zip(owners, sizes, strict=True) if size}) > 1:
+        raise InputError(
+            f"the lists are not all of one length: a row may have {min(widths):,} values or {max(widths):,}"
+        )
+    levels = {
+        name: coordinates.levels_of([pa.table({name: each[name]}) for each in found], [name])[name]
+        for name in layout.categories
+    }
+    scaling = Scaling(coordinates.names_of(numeric := max(owners, key=len)), choices.scale, nulls)
     source_points = PointsOnSpark(
-        blocks.then(part), sum(sizes), layout, scaling, layout.columns, pa.concat_tables(dropped), empties[0]
+        blocks.then(part),
+        sum(sizes),
+        layout,
+        scaling,
+        choices.metric,
+        levels,
+        coordinates.owners_of(numeric, choices.metric, levels),
+        coordinates.is_float32(empties[0], layout),
+        pa.concat_tables(dropped),
+        empties[0],
     )
-    return replace(source_points, scaling=source_points.fitted()) if scaling.changes_values else source_points
+    return (
+        replace(source_points, scaling=source_points.fitted()) if scaling.changes_values and numeric else source_points
+    )
 
 
 def _require_distinct(blocks: Blocks[Rows], ids: list[str]) -> None:

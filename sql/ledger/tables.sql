@@ -18,8 +18,8 @@ CREATE TABLE IF NOT EXISTS dbaudit_jobs (
 -- The snapshot of an outlier job: every row that was sent.
 CREATE TABLE IF NOT EXISTS dbaudit_rows (
     "job" VARCHAR NOT NULL,
-    "row_number" BIGINT NOT NULL,       -- 1, 2, ... in the source's order, then the decoys
-    "kind" VARCHAR NOT NULL,       -- real, far or near
+    "row_number" BIGINT NOT NULL,       -- 1, 2, ... in the source's order, then the others
+    "kind" VARCHAR NOT NULL,       -- real, reference, or a decoy: far or near
     "id" VARCHAR,
     "tag" UUID NOT NULL,
     "vals" DOUBLE[] NOT NULL,      -- as sent

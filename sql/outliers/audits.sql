@@ -20,7 +20,7 @@ CREATE OR REPLACE MACRO _dbaudit_returned_tags(job_name, answer) AS TABLE
         SELECT l.*, r.row_number, r.vals
         FROM _lines l LEFT JOIN dbaudit_rows r ON r.job = _dbaudit_text(job_name) AND r.tag::UUID = TRY_CAST(l.given AS UUID)
     ), _sent_columns AS (
-        SELECT unnest(names) AS name, generate_subscripts(names, 1) AS i, data_format = 'csv' AS parsed
+        SELECT unnest(names) AS name, generate_subscripts(names, 1) AS i, data_format = 'csv' AS parsed, is_float32
         FROM _dbaudit_outlier_job(job_name)
     ), _altered AS (
         SELECT m.line, arg_min(format('{} was sent as {} and came back as {}',
@@ -28,6 +28,7 @@ CREATE OR REPLACE MACRO _dbaudit_returned_tags(job_name, answer) AS TABLE
         FROM _matched m JOIN _cells c USING (line) JOIN _sent_columns s ON lower(trim(s.name)) = c.name
         WHERE m.row_number IS NOT NULL AND (
             TRY_CAST(c.text AS DOUBLE) IN (m.vals[s.i], printf('%.15g', m.vals[s.i])::DOUBLE)
+            OR s.is_float32 AND TRY_CAST(c.text AS FLOAT) = m.vals[s.i]
             OR s.parsed AND abs(TRY_CAST(c.text AS DOUBLE) - m.vals[s.i]) <= 1e-11 * abs(m.vals[s.i])) IS NOT TRUE
         GROUP BY m.line
     )
@@ -35,9 +36,10 @@ CREATE OR REPLACE MACRO _dbaudit_returned_tags(job_name, answer) AS TABLE
 
 -- The relation `test` for a job. `planned` is the row of _dbaudit_outlier_job.
 CREATE OR REPLACE MACRO _dbaudit_job_test(job_name, planned, level, risk) AS TABLE
-    SELECT unnest(_dbaudit_outlier_test(j.d, j.min_far, j.min_far_strict, j.whole, j.prefix, level, risk))
+    SELECT unnest(_dbaudit_outlier_test(j.d, j.min_far, j.min_far_strict, j.whole, _dbaudit_rounding(j, j.d), j.prefix, level, risk))
     FROM query_table(planned) j
-    WHERE dbaudit_require(level <> 'decoys' OR least(j.far_decoys, j.near_decoys) >= j.decoys_wanted, format(
+    WHERE dbaudit_require(j.min_far > 0, 'job ' || job_name || ' has top, by or reference, so verify it from Python or the command line')
+      AND dbaudit_require(level <> 'decoys' OR least(j.far_decoys, j.near_decoys) >= j.decoys_wanted, format(
         'job {} had room for {} far and {} near decoys of the {} wanted, so level decoys cannot vouch for it; '
         || 'use level sampled', job_name, j.far_decoys, j.near_decoys, j.decoys_wanted));
 

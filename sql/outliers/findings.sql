@@ -3,11 +3,19 @@
 --   returned  (row_number, given, strict, altered)     the answer's rows; row_number is NULL where `given` names no row
 --   test      one row, from _dbaudit_outlier_test
 
+-- How far, relatively, another program's distance near d may lie from the exact one. In float64 that is 1e-9. A float32
+-- table may be mined in float32, where the usual sum of products errs by some units in the last place of a row's
+-- squared length. Small whole numbers are exact even there. `extent` has the fields of _dbaudit_ranges, and is_float32.
+CREATE OR REPLACE MACRO _dbaudit_rounding(extent, d) AS list_transform(
+    [list_sum(list_transform(extent.low, lambda low, i: greatest(low * low, extent.high[i] * extent.high[i])))],
+    lambda reach: CASE WHEN extent.is_float32 IS NOT TRUE OR extent.whole AND d = floor(d) AND 4 * reach < 2 ** 24 THEN 1e-9
+                       ELSE least(greatest(2 ** -21 * reach / greatest(d * d, 1e-300), 1e-6), 1e-2) END)[1];
+
 -- `prefix` starts the job's tags, and is NULL for a list of ids. Integers up to d * d are exact in float64, and so
 -- is the comparison of their root with d while d is at most 2^25; then rounding excuses nothing.
-CREATE OR REPLACE MACRO _dbaudit_outlier_test(d, min_far, min_far_strict, whole, prefix, level, risk) AS {
-    'd': d, 'min_far': min_far, 'min_far_strict': min_far_strict, 'prefix': prefix::VARCHAR,
-    'rounds': NOT (whole AND d = floor(d) AND d <= 2 ** 25),
+CREATE OR REPLACE MACRO _dbaudit_outlier_test(d, min_far, min_far_strict, whole, rounding, prefix, level, risk) AS {
+    'd': d, 'min_far': min_far, 'min_far_strict': min_far_strict, 'prefix': prefix::VARCHAR, 'rounding': rounding::DOUBLE,
+    'rounds': rounding > 1e-9 OR NOT (whole AND d = floor(d) AND d <= 2 ** 25),
     'level': CASE WHEN dbaudit_require(_dbaudit_text(level) IN ('sampled', 'exact') OR _dbaudit_text(level) = 'decoys' AND prefix IS NOT NULL,
                                        'level must be sampled or exact, or decoys for a job') THEN level END,
     'risk': CASE WHEN level = 'sampled' THEN _dbaudit_fraction(risk, 'risk')::DOUBLE ELSE 0 END
@@ -21,6 +29,21 @@ CREATE OR REPLACE MACRO _dbaudit_recount_limits(probes, test) AS TABLE
 CREATE OR REPLACE MACRO _dbaudit_recounted(counted, of_decoys, limits) AS TABLE
     SELECT n.*, n.far - coalesce(x.far, 0) AS far_real, l.floor
     FROM query_table(counted) n LEFT JOIN query_table(of_decoys) x USING (row_number), query_table(limits) l;
+
+-- Counts allow for the rounding of float64. Where the test allows for more, these are the rows that need counting again:
+-- those whose claim differs from their count.
+CREATE OR REPLACE MACRO _dbaudit_doubted(counts, returned, test) AS TABLE
+    SELECT DISTINCT n.row_number
+    FROM query_table(counts) n LEFT JOIN query_table(returned) r USING (row_number), query_table(test) t
+    WHERE t.rounding > 1e-9 AND ((r.row_number IS NOT NULL) <> (n.far >= t.min_far) OR r.strict <> (n.far >= t.min_far_strict));
+
+-- One row, (d, floor), for counting them at the inner (-1) or the outer (1) `side` of the band.
+CREATE OR REPLACE MACRO _dbaudit_band_limits(test, side) AS TABLE
+    SELECT t.d * (1 + side * t.rounding) AS d, greatest(t.min_far - 1, 0) AS floor FROM query_table(test) t;
+
+CREATE OR REPLACE MACRO _dbaudit_widened(counts, inside, outside) AS TABLE
+    SELECT n.* REPLACE (coalesce(o.far, n.far_least) AS far_least, coalesce(i.far, n.far_most) AS far_most)
+    FROM query_table(counts) n LEFT JOIN query_table(inside) i USING (row_number) LEFT JOIN query_table(outside) o USING (row_number);
 
 -- (row_number, far, far_least, far_most, far_real, floor): exact counts for the rows whose claim is disputed and, in a
 -- job, for the returned rows, whose status in the original table is needed too. Level decoys disputes nothing
@@ -49,8 +72,12 @@ CREATE OR REPLACE MACRO _dbaudit_recount(sent, returned, test) AS TABLE
     _unlimited AS (SELECT d, 0 AS floor FROM _limits),
     _decoys AS (SELECT s.vals FROM query_table(sent) s WHERE s.kind <> 'real'),
     _counted AS (FROM _dbaudit_far_counts('_claims', '_probes', '_limits')),
-    _of_decoys AS (FROM _dbaudit_far_counts('_decoys', '_probes', '_unlimited'))
-    FROM _dbaudit_recounted('_counted', '_of_decoys', '_limits');
+    _of_decoys AS (FROM _dbaudit_far_counts('_decoys', '_probes', '_unlimited')),
+    _narrow AS MATERIALIZED (FROM _dbaudit_recounted('_counted', '_of_decoys', '_limits')),
+    _again AS MATERIALIZED (FROM _probes SEMI JOIN _dbaudit_doubted('_narrow', returned, test) USING (row_number)),
+    _inner_limits AS (FROM _dbaudit_band_limits(test, -1)), _inside AS (FROM _dbaudit_far_counts('_claims', '_again', '_inner_limits')),
+    _outer_limits AS (FROM _dbaudit_band_limits(test, 1)), _outside AS (FROM _dbaudit_far_counts('_claims', '_again', '_outer_limits'))
+    FROM _dbaudit_widened('_narrow', '_inside', '_outside');
 
 -- Whether a count shows that a claim about `threshold` is wrong, whichever way the provider's distances rounded.
 CREATE OR REPLACE MACRO _dbaudit_refutes(counted, claim, threshold, rounds) AS
@@ -136,7 +163,8 @@ CREATE OR REPLACE MACRO _dbaudit_outlier_findings(evidence, returned, test) AS T
         (7, 'unknown_id', 'These ids are not in the table'),
         (8, 'altered_values', 'Rows came back with other values than were sent'),
         (9, 'duplicate', 'Rows are listed more than once'),
-        (10, 'wrong_strict', 'The strict column is wrong')
+        (10, 'wrong_strict', 'The strict column is wrong'),
+        (11, 'wrong_score', 'Scores are wrong')
     ), _totals AS (
         SELECT e.code, count(*) AS count,
                min_by({'id': e.id, 'tag': e.tag, 'detail': e.detail}, coalesce(e.row_number, 0), 5) AS examples
@@ -149,3 +177,14 @@ CREATE OR REPLACE MACRO _dbaudit_outlier_findings(evidence, returned, test) AS T
          _dbaudit_outlier_cause(evidence, returned, test) w
     WHERE CASE WHEN t.min_far > 0 THEN c.code IS NOT NULL END
     ORDER BY c.rank ASC;
+
+-- The evidence for an answer that was compared with the true outliers. `faults` (code, row_number, detail) has what
+-- that showed, and `named` (row_number, id, tag) names the rows. Repeated and unknown rows are found as in any audit.
+CREATE OR REPLACE MACRO _dbaudit_compared_evidence(named, returned, faults, test) AS TABLE
+    WITH _sent AS (SELECT *, 'real' AS kind FROM query_table(named)),
+         _no_counts AS (SELECT 0 AS row_number, 0 AS far, 0 AS far_least, 0 AS far_most, 0 AS far_real, 0 AS floor LIMIT 0),
+         _listing AS MATERIALIZED (FROM _dbaudit_outlier_evidence('_sent', returned, '_no_counts', test))
+    FROM _listing
+    UNION ALL BY NAME
+    SELECT f.*, s.id, s.tag::VARCHAR AS tag FROM query_table(faults) f JOIN _sent s USING (row_number)
+    WHERE 'wrong_job' NOT IN (SELECT code FROM _listing);

@@ -21,6 +21,7 @@ CREATE OR REPLACE MACRO _dbaudit_plan_points(job_name, facts, ranges, scaling, c
             'scaling': {'columns': s.columns, 'method': s.method, 'gaps': s.gaps, 'fill': s.fill, 'centre': s.centre, 'spread': s.spread},
             'coordinates': {
                 'names': _dbaudit_sent_names(s.columns), 'low': r.low, 'high': r.high, 'whole': r.whole,
+                'is_float32': _dbaudit_are_float32(f.types),
                 'types': if(s.spread IS NULL, f.types, list_transform(f.types, lambda t: 'DOUBLE'))},
             'decoys': {'confidence': confidence::DOUBLE, 'tolerance': tolerance::DOUBLE, 'wanted': w.decoys}
         }) AS plan
@@ -66,7 +67,8 @@ CREATE OR REPLACE MACRO _dbaudit_outlier_job(job_name) AS TABLE
            j.p.definition.min_far + held.far_decoys + held.near_decoys AS min_far_strict
     FROM (SELECT *, from_json(plan, '{
               "rows": "BIGINT", "definition": {"d": "DOUBLE", "min_far": "BIGINT"}, "columns": {"names": ["VARCHAR"]},
-              "coordinates": {"names": ["VARCHAR"], "types": ["VARCHAR"], "low": ["DOUBLE"], "high": ["DOUBLE"], "whole": "BOOLEAN"},
+              "coordinates": {"names": ["VARCHAR"], "types": ["VARCHAR"], "low": ["DOUBLE"], "high": ["DOUBLE"], "whole": "BOOLEAN",
+                              "is_float32": "BOOLEAN"},
               "scaling": {"columns": ["VARCHAR"], "gaps": "VARCHAR", "fill": ["DOUBLE"], "centre": ["DOUBLE"], "spread": ["DOUBLE"]},
               "decoys": {"wanted": "BIGINT"}}') AS p
           FROM _dbaudit_job(job_name, 'outliers')) j,
@@ -87,6 +89,12 @@ CREATE OR REPLACE MACRO _dbaudit_real_rows(job_name, points, told) AS TABLE
     SELECT job_name AS job, t.row_number, 'real' AS kind, t.id::VARCHAR AS id, _dbaudit_row_tag(j, t.row_number, 'real', t.vals) AS tag,
            t.vals, t.original, t.kept, CASE WHEN t.row_number = 1 THEN j.header END AS header
     FROM query_table(points) t, query_table(told) j;
+
+-- The same for the rows of a reference, from the relation `points` (row_number, vals).
+CREATE OR REPLACE MACRO _dbaudit_reference_rows(job_name, points) AS TABLE
+    SELECT job_name AS job, t.row_number, 'reference' AS kind, NULL::VARCHAR AS id, _dbaudit_row_tag(j, t.row_number, 'reference', t.vals) AS tag,
+           t.vals, NULL::DOUBLE[] AS original, NULL::VARCHAR[] AS kept, NULL::VARCHAR AS header
+    FROM query_table(points) t, _dbaudit_job(job_name) j;
 
 -- The source's rows, for dbaudit_rows. The columns `keep` are stored for the owner's result, and never leave.
 CREATE OR REPLACE MACRO dbaudit_tag(job_name, source, id_name, cols, keep := []) AS TABLE
@@ -118,8 +126,8 @@ CREATE OR REPLACE MACRO dbaudit_tag(job_name, source, id_name, cols, keep := [])
 CREATE OR REPLACE MACRO _dbaudit_row_outbox(job_name, cols, types) AS TABLE
     WITH _job AS MATERIALIZED (
         SELECT j.rows FROM _dbaudit_outlier_job(job_name) j
-        WHERE dbaudit_require(_dbaudit_bits(j.columns) = _dbaudit_bits(cols::VARCHAR[]),
-                              'job ' || job_name || ' has the columns ' || j.columns::VARCHAR)
+        WHERE dbaudit_require(_dbaudit_bits(j.names) = _dbaudit_bits(_dbaudit_sent_names(cols::VARCHAR[])),
+                              'job ' || job_name || ' has the columns ' || j.names::VARCHAR)
     ), _leaving AS NOT MATERIALIZED (
         SELECT r.tag::UUID AS tag, r.vals FROM _job j LEFT JOIN dbaudit_rows r ON r.job = _dbaudit_text(job_name)
     )
@@ -127,22 +135,39 @@ CREATE OR REPLACE MACRO _dbaudit_row_outbox(job_name, cols, types) AS TABLE
                || ' FROM _leaving l ORDER BY l.tag ASC');
 
 -- The fields that an outlier job adds to request.json. They are NULL for the plan of any other job.
-CREATE OR REPLACE MACRO _dbaudit_outlier_request(plan, rows_sent) AS {
-    'columns': (plan -> 'coordinates' -> 'names')::VARCHAR[], 'd': (plan -> 'definition' ->> 'd')::DOUBLE,
-    'min_far': (plan -> 'definition' ->> 'min_far')::BIGINT,
-    'min_far_strict': (plan -> 'definition' ->> 'min_far')::BIGINT + rows_sent - (plan ->> 'rows')::BIGINT
-};
+-- A job has min_far only if one threshold holds for all its rows. The columns `by` and `reference` are sent last.
+CREATE OR REPLACE MACRO _dbaudit_outlier_request(plan, rows_sent) AS list_transform(
+    [from_json(plan, '{
+        "rows": "BIGINT", "coordinates": {"names": ["VARCHAR"]}, "group_column": "VARCHAR", "reference_column": "VARCHAR",
+        "definition": {"d": "DOUBLE", "min_far": "BIGINT", "share": "VARCHAR", "fewest_near": "BIGINT", "count": "BIGINT", "top_share": "VARCHAR"}}')],
+    lambda j: {
+        'columns': j.coordinates.names[1 : len(j.coordinates.names) - list_count([j.group_column, j.reference_column])],
+        'd': j.definition.d, 'min_far': nullif(j.definition.min_far, 0),
+        'min_far_strict': nullif(j.definition.min_far, 0) + rows_sent - j.rows,
+        'p': if(j.definition.min_far > 0, NULL, j.definition.share),
+        'neighbours': if(j.definition.min_far > 0, NULL, j.definition.fewest_near),
+        'top': j.definition.count, 'top_share': j.definition.top_share, 'by': j.group_column, 'reference': j.reference_column
+    })[1];
 
 -- The lines of README.txt for the request `r`, if it is for outliers.
-CREATE OR REPLACE MACRO _dbaudit_outlier_readme(r, data_format) AS CASE WHEN r.task = 'outliers' THEN [
-    format('data.{} has {} rows: a text column, tag, and the numeric columns listed in request.json.', data_format, r.rows)
-    || if(data_format = 'csv', chr(10) || 'Read every digit: in pandas, with float_precision="round_trip".', ''),
+CREATE OR REPLACE MACRO _dbaudit_outlier_readme(r, data_format) AS CASE WHEN r.task = 'outliers' THEN list_filter([
+    format('data.{} has {} rows: a text column, tag, and the numeric columns listed in request.json.', data_format, r.rows),
+    if(data_format = 'csv', 'Read every digit: in pandas, with float_precision="round_trip".', NULL),
+    format('Rows with the same number in the column {} are a group. Treat each group as a table of its own.', r.by),
+    format('Rows with 1 in the column {} are the reference. Judge only the other rows, and measure them only against the reference.', r.reference),
     format('Two rows are far apart when the sum of their squared differences, in float64, is above {0} * {0}.', r.d),
-    'A row at exactly that distance is near. A row is near itself, and equal rows count separately.',
+    if(r.d IS NULL, NULL, 'A row at exactly that distance is near. ' || if(r.reference IS NULL, 'A row is near itself, and equal', 'Equal') || ' rows count separately.'),
+    if(r.d IS NULL, format('Sort the Euclidean distances from a row to the other rows. Its score is number {} from the nearest.', r.neighbours), NULL),
     '',
-    format('Return a table (Parquet or CSV) with the tag of each row that has at least {} far rows.', r.min_far),
+    'Return a table (Parquet or CSV) with the tag of ' || CASE
+        WHEN r.min_far IS NOT NULL THEN format('each row that has at least {} far rows.', r.min_far)
+        WHEN r.p IS NOT NULL THEN format('each row that is far from at least {} of the rows that it is measured against.', r.p)
+        WHEN r.d IS NOT NULL THEN format('each row that has fewer than {} other rows near it.', r.neighbours)
+        WHEN r.top IS NOT NULL THEN format('the {} rows with the greatest scores.', r.top)
+        ELSE format('the {} of the rows, rounded up, with the greatest scores.', r.top_share) END,
+    if(r.d IS NULL, 'Break ties as you like. You may add a column, score.', NULL),
     format('You may add a boolean column, strict, that is true where a row has at least {}.', r.min_far_strict),
     'You may also return the rows'' values, unchanged. Return each row once.',
     '',
     'The answer is checked row by row, so mine exactly: do not sample, scale or round.'
-] END;
+], lambda line: line IS NOT NULL) END;

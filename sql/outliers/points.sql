@@ -78,6 +78,8 @@ CREATE OR REPLACE MACRO _dbaudit_types(source, cols) AS TABLE
     FROM query('SELECT ' || CASE WHEN len(cols) = 0 THEN '[]::VARCHAR[]' ELSE _dbaudit_each(cols::VARCHAR[], 'typeof(t.?)') END
                || ' AS types' || _dbaudit_from(source) || ' t LIMIT 1');
 
+CREATE OR REPLACE MACRO _dbaudit_are_float32(types) AS list_bool_and(list_transform(types, lambda each: each = 'FLOAT'));
+
 -- A select list that spreads `vals` over columns called `names`, cast to `types` if given.
 CREATE OR REPLACE MACRO _dbaudit_spread(names, types) AS
     _dbaudit_commas(list_transform(names, lambda c, i: format(

@@ -1,21 +1,26 @@
 -- Preparing values for distances: filling or dropping gaps, and scaling. `raw` is a relation from _dbaudit_values.
 
--- (i, fill, mean, deviation, quartiles) of each column once its gaps are dealt with. No rows if nothing is to be done.
-CREATE OR REPLACE MACRO _dbaudit_column_statistics(raw, scale, nulls) AS TABLE
-    WITH _used AS NOT MATERIALIZED (
-        SELECT t.vals FROM query_table(raw) t
-        WHERE (scale <> 'none' OR nulls = 'median') AND (nulls <> 'drop' OR list_count(t.vals) = len(t.vals))
-    ), _columns AS MATERIALIZED (
+-- (i, fill, mean, deviation, quartiles) for each number i among `cells` (i, value), once its gaps are filled.
+CREATE OR REPLACE MACRO _dbaudit_cell_statistics(cells, scale, nulls) AS TABLE
+    WITH _columns AS MATERIALIZED (
         -- Squares of tiny values vanish, so deviations are taken in a `unit` near the largest value. It is a power
         -- of two, by which division is exact.
         SELECT i, median(value) FILTER (nulls = 'median') AS fill,
                2 ** floor(log2(greatest(max(abs(value)), 1e-300))) AS unit
-        FROM _dbaudit_by_column('_used') GROUP BY i
+        FROM query_table(cells) GROUP BY i
     )
     SELECT i, any_value(fill) AS fill, avg(value) AS mean, stddev_pop(value / unit) * any_value(unit) AS deviation,
            quantile_cont(value, [0.25, 0.5, 0.75]) FILTER (scale = 'robust') AS quartiles
-    FROM (SELECT i, f.fill, f.unit, coalesce(c.value, f.fill) AS value FROM _dbaudit_by_column('_used') c JOIN _columns f USING (i))
+    FROM (SELECT i, f.fill, f.unit, coalesce(c.value, f.fill) AS value FROM query_table(cells) c JOIN _columns f USING (i))
     GROUP BY i;
+
+-- The same for each column. There are no rows if nothing is to be done.
+CREATE OR REPLACE MACRO _dbaudit_column_statistics(raw, scale, nulls) AS TABLE
+    WITH _used AS NOT MATERIALIZED (
+        SELECT t.vals FROM query_table(raw) t
+        WHERE (scale <> 'none' OR nulls = 'median') AND (nulls <> 'drop' OR list_count(t.vals) = len(t.vals))
+    ), _cells AS NOT MATERIALIZED (FROM _dbaudit_by_column('_used'))
+    FROM _dbaudit_cell_statistics('_cells', scale, nulls);
 
 -- The order of a parallel sum moves its last bits. Twelve digits hide that, and stay far inside the rounding band.
 CREATE OR REPLACE MACRO _dbaudit_steady(x) AS printf('%.12g', x)::DOUBLE;

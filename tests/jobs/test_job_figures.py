@@ -98,7 +98,8 @@ def test_a_job_planned_in_python_has_the_column_facts_of_one_planned_in_sql():
             INSERT INTO dbaudit_jobs
             FROM dbaudit_plan_outliers('sql', 't', ['a', 'b', 'c', 'e'], 0.9, 30, nulls := 'median')""")
         outliers.outsource("t", con=con, id="id", all_columns=True, p=0.9, d=30, nulls="median", job="j", output="out")
-        facts = "json_extract_string(spec -> 'plan', ['$.rows', '$.columns', '$.coordinates.low', '$.coordinates.high', '$.coordinates.whole', '$.coordinates.types', '$.scaling'])"
+        paths = ["rows", "columns", "scaling", *(f"coordinates.{name}" for name in ("low", "high", "whole", "types"))]
+        facts = f"json_extract_string(spec, {[f'$.plan.{path}' for path in paths]})"
         first, second = con.sql(f"SELECT {facts} FROM dbaudit_jobs").fetchall()
     assert first == second
     assert None not in first[0]

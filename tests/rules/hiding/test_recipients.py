@@ -82,7 +82,7 @@ def test_each_rule_that_would_be_lost_can_be_protected():
         (["bread, butter"], {"protect": "bread => butter"}, "no way was found"),
         ("* => *", {}, "names no item"),
         ("bread => butter", {"also_where": "quantity > 99"}, "keeps no row"),
-        ("bread => butter", {"also_where": "quantiy > 1"}, "--also-where"),
+        ("bread => butter", {"also_where": "quantiy > 1"}, "also_where"),
     ],
 )
 def test_what_cannot_be_promised_is_refused(tmp_path, secret, options, cause):

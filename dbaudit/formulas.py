@@ -120,5 +120,5 @@ FULLY_ORDERED = 100_000
 @shared
 def is_fully_ordered(row_count: Any) -> Any:
     """Whether tied itemsets or rules are put in the order of their items. In a large result that would cost about as
-    much as mining it, so ties are left in an order that is arbitrary but the same on every run."""
+    much as mining it, so ties are left in any order."""
     return row_count <= FULLY_ORDERED

@@ -1,6 +1,7 @@
 """Checking the arguments of a public function against its annotations, once, at the edge."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Integral, Real
 from types import NoneType, UnionType
@@ -25,8 +26,14 @@ def kinds_of(annotation: Any) -> tuple[Any, ...]:
 
 
 def checked(name: str, value: Any, annotation: Any) -> Any:
-    """The value, with NumPy's integers and booleans as Python's own."""
-    value, kinds = value.item() if isinstance(value, np.integer | np.bool_) else value, kinds_of(annotation)
+    """The value, with NumPy's scalars as Python's own. A switch may be 0 or 1, and a number may be text."""
+    is_scalar = isinstance(value, np.integer | np.bool_) or (isinstance(value, np.ndarray) and not value.ndim)
+    value, kinds = value.item() if is_scalar else value, kinds_of(annotation)
+    if bool in kinds and type(value) is int and value in (0, 1):
+        return bool(value)
+    if float in kinds and str not in kinds and isinstance(value, str):
+        with suppress(ValueError):
+            return float(value)
     if any(_fits(value, kind) for kind in kinds):
         return value
     option = f"--{name.replace('_', '-')}"

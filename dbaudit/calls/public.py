@@ -3,7 +3,7 @@
 import csv
 import inspect
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
@@ -46,14 +46,16 @@ def public(
 
     def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         signature = inspect.signature(function)
+        required = {name for name, parameter in signature.parameters.items() if parameter.default is parameter.empty}
 
         @wraps(function)
         def call(*args: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-            with _errors_for_caller():
+            with _errors_for_caller(signature.parameters):
                 given = _bound(function.__name__, signature.bind_partial, args, keywords)
                 if given.get("config") is not None:
                     given = recipes.overridden(_from_recipe(given["config"], command, signature), given)
                 _bound(function.__name__, signature.bind, (), given)
+                given = {name: value for name, value in given.items() if value is not None or name in required}
                 checked: Any = {
                     name: arguments.checked(name, given[name], signature.parameters[name].annotation) for name in given
                 }
@@ -101,11 +103,11 @@ def _running(given: dict[str, Any]) -> Iterator[None]:
 
 
 @contextmanager
-def _errors_for_caller() -> Iterator[None]:
+def _errors_for_caller(keywords: Collection[str]) -> Iterator[None]:
     try:
         yield
     except (InputError, UnfinishedError) as error:
-        error.args = (wording.for_caller(str(error)),)
+        error.args = (wording.for_caller(str(error), keywords),)
         raise
     except (MemoryError, OSError) as error:
         raise UnfinishedError(str(error) or "out of memory") from error

@@ -4,7 +4,7 @@ import csv
 import json
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -18,6 +18,11 @@ _OTHERWISE = {
     "--feature": "features",
     "--append": "job",
     "--from-itemsets": "them to rules.from_itemsets",
+}
+_COMMANDS = {
+    "run: dbaudit jobs drop": "call jobs.drop",
+    "`dbaudit jobs`": "jobs.overview",
+    "`dbaudit itemsets profile`": "itemsets.profile",
 }
 _SWITCHES = ("no_header", "row_numbers", "all_columns", "as_lists", "dry_run", "force", "single_consequent", "explain")
 _VALUE = (
@@ -36,15 +41,22 @@ def on_command_line() -> Iterator[None]:
         _on_command_line.reset(token)
 
 
-def for_caller(message: str) -> str:
-    return message if _on_command_line.get() else _OPTION.sub(_as_keyword, message)
+def for_caller(message: str, keywords: Collection[str]) -> str:
+    """`keywords` are those of the function that was called."""
+    if _on_command_line.get():
+        return message
+    tables = [f"--{name.replace('_', '-')}" for name in ("table", "answer_table") if name in keywords]
+    message = message.replace("--table or --answer-table", " or ".join(tables or ["--table"]))
+    for command, function in _COMMANDS.items():
+        message = message.replace(command, function)
+    return _OPTION.sub(_as_keyword, message)
 
 
 def _as_keyword(found: re.Match[str]) -> str:
     option, value, keyword = found[1], found[2], found[1][2:].replace("-", "_")
     if option not in _OTHERWISE and keyword not in MEANINGS:
         return found[0]
-    spelt = _OTHERWISE.get(option, keyword + "=True" * (keyword in _SWITCHES))
+    spelt = _OTHERWISE.get(option, keyword + "=True" * (keyword in _SWITCHES and found.start() > 0))
     if value and "=" in spelt:
         spelt += f" {value}"
     elif value:

@@ -16,7 +16,7 @@ TABLES = "ledger/tables"
 # can exist only where the ledger does.
 STANDALONE = (
     *(f"common/{name}" for name in ("formulas", "basics", "keys")),
-    *(f"outliers/{name}" for name in ("points", "scaling", "counts", "mining", "findings", "checks")),
+    *(f"outliers/{name}" for name in ("points", "scaling", "counts", "questions", "mining", "findings", "checks")),
     *(f"itemsets/{name}" for name in ("baskets", "labels", "counts", "profile", "mining", "findings", "checks")),
     *(f"rules/{name}" for name in ("splitting", "mining", "checks")),
     "common/catalogue",

@@ -4,6 +4,7 @@ The functions stay at module level: DuckDB crashes on one that has been collecte
 """
 
 import inspect
+import itertools
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -16,6 +17,8 @@ from dbaudit.database import failures, scripts, stages
 from dbaudit.runtime import threads
 
 REGISTERING = "registering"  # the name of a lock
+
+_serial = itertools.count()
 
 
 class Function(NamedTuple):
@@ -57,13 +60,14 @@ def one_row(function: Callable[..., pa.Array]) -> Callable[..., pa.Array]:
 def attach(con: duckdb.DuckDBPyConnection, functions: dict[str, Function], script: str) -> None:
     """Create the functions, and the temporary macros in `script` that call them."""
     with threads.lock(REGISTERING), failures.translated():
-        query = "SELECT function_name FROM duckdb_functions() WHERE function_name LIKE '_dbaudit%kernel_on'"
-        known = {name for (name,) in con.execute(query).fetchall()}
+        query = "SELECT function_name FROM duckdb_functions() WHERE function_name LIKE '_dbaudit%kernel_on%'"
+        known = {name.rpartition("_on")[0]: name for (name,) in con.execute(query).fetchall()}
         for name, (body, parameters, result) in functions.items():
-            if f"{name}_on" not in known:  # functions are database-wide, and cannot be created twice
+            if name not in known:  # Functions are database-wide. No name can be used twice, even after a rollback.
+                known[name] = f"{name}_on{next(_serial)}"
                 kinds: list[Any] = [*parameters, "BIGINT"]
                 con.create_function(
-                    f"{name}_on",
+                    known[name],
                     body,
                     kinds,
                     result,
@@ -73,6 +77,6 @@ def attach(con: duckdb.DuckDBPyConnection, functions: dict[str, Function], scrip
                 )
             names = ", ".join(f"a{at}" for at in range(len(parameters)))
             con.execute(
-                f"CREATE OR REPLACE TEMP MACRO {name}({names}) AS {name}_on({names}, current_setting('threads'))"
+                f"CREATE OR REPLACE TEMP MACRO {name}({names}) AS {known[name]}({names}, current_setting('threads'))"
             )
         con.execute(scripts.script([script], temporary=True))

@@ -28,7 +28,7 @@ def register(con: Connection) -> None:
     """Give this connection the macros, with Numba kernels doing their counting. They are not stored.
 
     The macros for jobs also need a ledger, which `install` makes; an older one is migrated.
-    A SQLite connection gets functions instead.
+    A SQLite connection gets functions instead, which read any format.
     """
     if not isinstance(con, duckdb.DuckDBPyConnection):
         from dbaudit.hosting import sqlite_functions

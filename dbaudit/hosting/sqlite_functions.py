@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial, wraps
 from typing import Any
 
+import msgspec
 import pyarrow as pa
 
 import dbaudit
@@ -82,12 +83,37 @@ def _distance(first: str, second: str) -> float:
     return math.dist(json.loads(first), json.loads(second))
 
 
-def _verify(con: sqlite3.Connection, job: str, answer: str) -> str:
+def _report(audit: Callable[..., dbaudit.Report], *args: Any, **keywords: Any) -> str:
     try:
-        report = dbaudit.verify(job, answer, con=con, record=False)
+        report = audit(*args, **keywords)
     except dbaudit.AnswerRejected as rejection:
         report = rejection.report
     return json.dumps(report.to_dict(), default=str)
+
+
+def _verify(con: sqlite3.Connection, job: str, answer: str) -> str:
+    return _report(dbaudit.verify, job, answer, con=con, record=False)
+
+
+def _keywords(con: sqlite3.Connection, options: str) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(options, type=dict[str, Any]) | {"con": con}
+    except (msgspec.DecodeError, TypeError) as error:
+        raise dbaudit.InputError(
+            f"the options must be a JSON object, such as json_object('top', 10): {error}"
+        ) from error
+
+
+def _mine_outliers(con: sqlite3.Connection, table: str, options: str) -> str:
+    return _as_json(dbaudit.outliers.mine(table, **_keywords(con, options)))
+
+
+def _suggest_outliers(con: sqlite3.Connection, table: str, options: str) -> str:
+    return _as_json(dbaudit.outliers.suggest(table, **_keywords(con, options)))
+
+
+def _check_outliers(con: sqlite3.Connection, table: str, answer: str, options: str) -> str:
+    return _report(dbaudit.outliers.check, table, answer, **_keywords(con, options))
 
 
 def _recover(con: sqlite3.Connection, job: str, answer: str) -> str:
@@ -110,6 +136,9 @@ def register(con: sqlite3.Connection) -> None:
     con.create_function("dbaudit_tag", 2, _logged(tag))
     con.create_function("dbaudit_verify", 2, _logged(partial(_verify, con)))
     con.create_function("dbaudit_recover", 2, _logged(partial(_recover, con)))
+    con.create_function("dbaudit_mine_outliers", 2, _logged(partial(_mine_outliers, con)))
+    con.create_function("dbaudit_suggest", 2, _logged(partial(_suggest_outliers, con)))
+    con.create_function("dbaudit_check_outliers", 3, _logged(partial(_check_outliers, con)))
     con.create_aggregate("dbaudit_outliers", -1, _aggregate(_outliers))
     con.create_aggregate("dbaudit_itemsets", -1, _aggregate(_itemsets))
     con.create_aggregate("dbaudit_rules", -1, _aggregate(_rules))

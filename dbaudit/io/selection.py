@@ -39,6 +39,7 @@ class RowChoices(Record, frozen=True):
     where: str | None = msgspec.field(default=None, name="row_condition")
     decimal: DecimalMark | None = msgspec.field(default=None, name="decimal_mark")
     no_header: bool | None = msgspec.field(default=None, name="first_row_is_data")
+    as_in_format_1: bool = False  # Those jobs saw times in the machine's zone, and kept Unicode forms apart.
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Self:
@@ -76,10 +77,20 @@ class Selection:
     where: str | None = None
     decimal: str | None = None
     no_header: bool | None = None
+    has_zone: bool = True
 
     @classmethod
     def of(cls, choices: RowChoices, labels: Sequence[str], con: sources.Connection | None = None) -> "Selection":
-        return cls(labels, choices.table, con, choices.query, choices.where, choices.decimal, choices.no_header)
+        return cls(
+            labels,
+            choices.table,
+            con,
+            choices.query,
+            choices.where,
+            choices.decimal,
+            choices.no_header,
+            not choices.as_in_format_1,
+        )
 
     def load(
         self,
@@ -94,14 +105,17 @@ class Selection:
         """
         path = sources.path_of(source, self.con)
         if self.query and source is None and self.con is not None:
-            return zones.marked(encodings.workable(databases.select(self.con, self.query)), source, self.con)
+            return self._zoned(encodings.workable(databases.select(self.con, self.query)), source)
         if self.query and path and not self.table and connections.engine_of(files.parts(path)[0]):
             with connections.connected(path, read_only=True) as con:
-                return zones.marked(encodings.workable(databases.select(con, self.query)), source, self.con)
+                return self._zoned(encodings.workable(databases.select(con, self.query)), source)
 
         pick = partial(self.pick, needed=needed, expressions=expressions)
         table = sources.read(source, self.table, self.con, () if self.query else expect, pick, self.no_header)
-        return self.queried(zones.marked(table, source, self.con) if self.query or self.where or expressions else table)
+        return self.queried(self._zoned(table, source) if self.query or self.where or expressions else table)
+
+    def _zoned(self, table: pa.Table, source: sources.Source) -> pa.Table:
+        return zones.marked(table, source, self.con) if self.has_zone else table
 
     def pick(self, names: list[str], needed: Sequence[str] | None, expressions: Sequence[str]) -> list[str]:
         """Of a source's columns, those to read."""

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dbaudit.database import failures, queries, stages
 from dbaudit.errors import InputError
@@ -34,7 +34,7 @@ class Target:
         """Refuse before any work is done. In a database, only the one table is ever replaced."""
         if not self.is_database:
             if self.job is not None:
-                raise InputError("--append adds to a table, so -o must name a DuckDB or SQLite file")
+                raise InputError("--append adds to a table, so --output must name a DuckDB or SQLite file")
             formats = tuple(dict.fromkeys((*more_formats, *outputs.FORMATS, *_DATABASES)))
             outputs.require_writable(self.path, self.force, inputs, formats)
         elif self.path.exists() and self.job is None:
@@ -111,14 +111,11 @@ def write_table(
 
 def _unseen(result: pa.Table, earlier: pa.Table, ids: list[str]) -> pa.Table:
     """The rows whose ids are not among the earlier ones, which may have been stored in another type."""
-    earlier = earlier.rename_columns(ids)
-    with stages.opened(
-        now=result.select(ids).append_column("dbaudit line", [np.arange(len(result))]), earlier=earlier
-    ) as stage:
-        names = list(map(queries.quote, ids))
-        own = {name: f"(SELECT any_value({name}) FROM now)" for name in names}
-        same = " AND ".join(
-            f"_dbaudit_value_text(n.{name}, {own[name]}) = _dbaudit_value_text(e.{name}, {own[name]})" for name in names
+    places = [str(at) for at in range(len(ids))]
+    now = result.select(ids).rename_columns(places)
+    spelt = ", ".join(f'_dbaudit_value_text(t."{at}", alike."{at}")' for at in places)
+    with stages.opened(now=now, earlier=earlier.rename_columns(places), alike=now[:1]) as stage:
+        ours, theirs = (
+            stage.fetch(f"SELECT [{spelt}]::VARCHAR FROM {name} t, alike")[0] for name in ("now", "earlier")
         )
-        lines = stage.fetch(f'SELECT "dbaudit line" FROM now n ANTI JOIN earlier e ON {same} ORDER BY 1 ASC')[0]
-    return result.take(lines)
+    return result.filter(pc.invert(pc.is_in(ours, theirs.combine_chunks())))

@@ -126,7 +126,7 @@ def encode(form: Form, names: pa.Array | None = None, kept: Bools | None = None)
     if len(places) > _MOST_ENTRIES:
         raise InputError(f"the source has {len(places):,} items in all, and the limit is {_MOST_ENTRIES:,}")
     if names is None:
-        names = spellings.names_of(distinct, form.ignored)
+        names = spellings.names_of(distinct, form.ignored, form.composes)
     if kept is not None:
         places[~kept] = len(distinct)
     raw = sets.grouped(form.owners, places, 0) if form.kind == "long" else Sets(sets.starts_of(form.lengths()), places)

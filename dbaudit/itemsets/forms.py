@@ -44,6 +44,7 @@ class Form:
     basket: Sequence[str] = ()
     label: str | None = None
     ignored: Sequence[str] = ()
+    composes: bool = True  # whether the Unicode forms of a text are one item
     untyped: bool = False  # whether its other columns are still the text that was read
     context: pa.Table | None = None  # more columns of the same rows, typed for expressions
     layout: Layout | None = None  # how the source held the items, if not as lists

@@ -41,7 +41,9 @@ def read(
         if form.layout and form.layout.format in layouts.FORMATS:  # It was guessed already, and announced.
             choices = msgspec.structs.replace(choices, format=form.layout.format)
         form = of_rows(rows := select(gaps.restored(table), choices), choices, keep)
-    form = replace(form, ignored=choices.ignore_items, untyped=columns.untyped(rows.table))
+    form = replace(
+        form, composes=not choices.as_in_format_1, ignored=choices.ignore_items, untyped=columns.untyped(rows.table)
+    )
     if not conditions:
         return form
     context = chosen.typed(rows.table, conditions).append_column("dbaudit row", [pa.nulls(len(rows.table))])
@@ -197,7 +199,8 @@ def _of_column(rows: Rows, choices: BasketChoices, item: str, ids: list[str], gu
         raise InputError("--basket and --item must be different columns")
     if separator is None and columns.is_text(kind) and (ids or may_be_whole):
         one_row_each = not ids or all(columns.are_distinct(some.select(ids)) for some in (data[:_LOOKED_AT], data))
-        separator = layouts.separator_in(data[item], one_row_each=one_row_each, guessing=guessing)
+        is_sure = guessing and (item.lower() == "items" or not ids)  # One item may be a name, such as "Smith, Ann".
+        separator = layouts.separator_in(data[item], one_row_each=one_row_each, guessing=is_sure)
     if separator == "":
         raise InputError(f"--item-separator must be a mark such as a comma, or {layouts.NO_SEPARATOR}")
     if separator not in (None, layouts.NO_SEPARATOR):

@@ -20,9 +20,9 @@ def composed(items: pa.Array) -> pa.Array:
     return pa.array([item and unicodedata.normalize("NFC", item) for item in items.to_pylist()], items.type)
 
 
-def names_of(distinct: pa.Array, ignored: Sequence[str]) -> pa.Array:
+def names_of(distinct: pa.Array, ignored: Sequence[str], composing: bool = True) -> pa.Array:
     """The items that count, ascending. One that occurs in several Unicode forms is spelt in the composed one."""
-    if (keys := composed(distinct)) is not distinct:
+    if composing and (keys := composed(distinct)) is not distinct:
         places = pc.index_in(keys, keys).to_numpy()
         distinct = pc.unique(pc.if_else(np.bincount(places)[places] > 1, keys, distinct))
     return distinct.filter(~_is_ignored(distinct, ignored)).sort()
@@ -30,7 +30,10 @@ def names_of(distinct: pa.Array, ignored: Sequence[str]) -> pa.Array:
 
 def codes_of(distinct: pa.Array, names: pa.Array) -> Int32s:
     """The place of each item among the `names`, or -1."""
-    return np.asarray(pc.index_in(composed(distinct), composed(names)).fill_null(-1), np.int32)
+    places = pc.index_in(distinct, names)
+    if places.null_count:
+        places = pc.coalesce(places, pc.index_in(composed(distinct), composed(names)))
+    return np.asarray(places.fill_null(-1), np.int32)
 
 
 def _is_ignored(items: pa.Array, ignored: Sequence[str]) -> Bools:

@@ -110,9 +110,11 @@ class Job(Generic[Plan]):
 
     def require_unchanged(self, digest: str, recorded: str | None) -> None:
         if digest != recorded:
+            is_old = getattr(getattr(self.plan, "choices", None), "as_in_format_1", False)
+            cause = ". If it has not, dbaudit 0.1 read its text in another way; give its rows as Parquet" * is_old
             raise InputError(
                 f"the source has changed since job {self.name!r} was made, which keeps no snapshot; "
-                "the answer cannot be judged without the same data, so give a copy with --source"
+                f"the answer cannot be judged without the same data, so give a copy with --source{cause}"
             )
 
 

@@ -69,13 +69,19 @@ def _spec(task: str, old: dict[str, Any]) -> dict[str, Any]:
         storage = {"place": "files", "folder": old["parquet"], "made_on_spark": old["on_spark"]}
     plan = _outlier_plan(old) if task == "outliers" else _itemset_plan(old)
     return {
-        "plan": plan | {"choices": origin and _choices(origin["reading"])},
+        "plan": plan | {"choices": origin and _choices(origin["reading"]) | _as_then(task, old)},
         "data_format": old["data_format"],
         "storage": storage,
         "rows_sent": old.get("sent"),
         "source_digest": old.get("digest"),
         "folder_digest": old.get("folder"),
     }
+
+
+def _as_then(task: str, old: dict[str, Any]) -> dict[str, Any]:
+    """Choices that make today's readers find what format 1 found in the same source."""
+    own = {"mined_columns": old["columns"]} if task == "outliers" else {"mark_between_items": "none"}
+    return own | {"as_in_format_1": True}
 
 
 def _choices(reading: dict[str, Any]) -> dict[str, Any]:
@@ -115,7 +121,7 @@ def _itemset_plan(old: dict[str, Any]) -> dict[str, Any]:
     sizes = {"plain": old.get("plain_itemsets"), "answer": old.get("answer_itemsets"), "estimated": True}
     return {name: old[name] for name in ("baskets", "item_type", "items", "entries")} | {
         "least_count": old["min_count"],
-        "mask": mask | {"mean_extra_tokens": old["extra"], "greatest_growth": old["max_growth"]},
+        "mask": mask | {"mean_extra_tokens": old["extra"], "greatest_growth": min(old["max_growth"], 1e18)},
         "entries_sent": old.get("entries_sent", 0),
         "sizes": sizes if "plain_itemsets" in old else None,
         "has_labels": old.get("labelled", False),

@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 
 from dbaudit import thresholds
 from dbaudit.database.udfs import Function, one_row
-from dbaudit.outliers import counting, matrices, suggesting
+from dbaudit.outliers import counting, matrices, questions, suggesting
 from dbaudit.outliers.definitions import Radius
 from dbaudit.outliers.kernels import sampling
 from dbaudit.outliers.kernels.index import Index
@@ -30,6 +30,7 @@ def _suggest(rows: pa.Array, target: int) -> pa.Array:
 
 
 FUNCTIONS = {
+    "_dbaudit_question_kernel": questions.QUESTION,
     "_dbaudit_suggest_kernel": Function(
         one_row(_suggest), ["DOUBLE[][]", "BIGINT"], "STRUCT(p DOUBLE, neighbours BIGINT, d DOUBLE, outliers BIGINT)[]"
     ),

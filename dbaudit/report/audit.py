@@ -21,7 +21,7 @@ class Finding:
     at_least: bool
     message: str
     cause: str | None
-    examples: list[dict[str, Any]]
+    examples: list[dict[str, Any]] = field(hash=False)
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,17 @@ class Scene:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """`risk` bounds the chance that a wrong answer is accepted; it is None where nothing bounds it."""
+    """What an audit found.
+
+    Attributes:
+        proved: What was proved and what was not, in words.
+        risk: The greatest chance that a wrong answer was accepted. It is None where nothing bounds that.
+        findings: A Finding for each kind of fault, and none if the answer is accepted.
+        facts: Figures about the table and the answer.
+        result: The owner's result, from `verify`.
+        scene: The points that the report's page plots.
+        disputed: The findings as a provider may see them.
+    """
 
     task: str
     level: str
@@ -52,7 +62,7 @@ class Report:
     facts: dict[str, Any] = field(default_factory=dict)
     result: pa.Table | None = field(default=None, repr=False)
     scene: Scene | None = field(default=None, repr=False, compare=False)
-    disputed: tuple[Finding, ...] = field(default=(), repr=False)  # the findings as a provider may see them
+    disputed: tuple[Finding, ...] = field(default=(), repr=False)
 
     @property
     def accepted(self) -> bool:
@@ -84,6 +94,7 @@ class Report:
         return head | {"findings": [asdict(finding) for finding in self.findings]} | self.facts
 
     def or_raise(self, keep_result: bool = False) -> "Report":
+        """The report if the answer is accepted. Otherwise it raises AnswerRejected."""
         if self.accepted:
             return self
         raise AnswerRejected(self if keep_result else replace(self, result=None))

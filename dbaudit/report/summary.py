@@ -1,18 +1,24 @@
 """What functions return that is no table: figures with names."""
 
-from typing import Any
+from typing import Any, Self
 
 from dbaudit.report.wording import fact_lines
 
 
 class Summary(dict[str, Any]):
-    """A dict that is ready for JSON. Its keys are also attributes, which each kind of summary declares."""
+    """A dict that is ready for JSON. Its keys are also attributes, and each kind of summary declares the main ones."""
 
     def __getattr__(self, name: str) -> Any:
         try:
             return self[name]
         except KeyError:
             raise AttributeError(f"this {type(self).__name__} has no {name!r}") from None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
+
+    def copy(self) -> Self:
+        return type(self)(self)
 
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *self})

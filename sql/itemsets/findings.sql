@@ -25,7 +25,7 @@ CREATE OR REPLACE MACRO _dbaudit_precision(x) AS {'decimals': max(x.decimals), '
 -- Whether `given` can be `truth`, rounded as its column is or held in a float32. Nobody rounds to whole numbers unless
 -- they are percentages, so any other column of whole numbers must be right to two decimals.
 CREATE OR REPLACE MACRO _dbaudit_agrees(given, truth, written, is_percent) AS coalesce(
-    isfinite(given) AND abs(given - truth) <= 1.2e-7 * truth + 0.5 * CASE WHEN written.decimals <= 0 AND NOT is_percent THEN 0.01
+    isfinite(given) AND abs(given - truth) <= 1.2e-7 * truth + 0.5 * CASE WHEN coalesce(written.decimals, 0) <= 0 AND NOT is_percent THEN 0.01
         ELSE greatest(0.1 ** greatest(written.decimals, 0),
                       10 ** (floor(log10(greatest(given, 1e-300))) + 1 - greatest(written.digits, 2))) END,
     false);

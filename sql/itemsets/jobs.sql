@@ -9,7 +9,7 @@ CREATE OR REPLACE MACRO _dbaudit_plan_coded(job_name, names, goal, scheme, k, sh
             'mask': {
                 'kind': scheme, 'group_size': if(scheme = 'padded', k::BIGINT, 1),
                 'shared_tokens': if(scheme = 'one-to-n', shared::BIGINT, 0), 'fake_tokens': if(scheme = 'one-to-n', fakes::BIGINT, 0),
-                'mean_extra_tokens': if(scheme = 'one-to-n', extra::DOUBLE, 0), 'greatest_growth': max_growth::DOUBLE}
+                'mean_extra_tokens': if(scheme = 'one-to-n', extra::DOUBLE, 0), 'greatest_growth': least(max_growth::DOUBLE, 1e18)}
         }) AS plan
         FROM query_table(goal) g, (
             SELECT typeof(any_value(x.item)) AS item_type, count(x.item) FILTER (x.support >= y.min_count) AS items,

@@ -16,7 +16,8 @@ CREATE OR REPLACE MACRO _dbaudit_audited_ids(listed, dropped) AS TABLE
 
 -- The findings on `answer`, any table with the id column; none if it lists exactly the outliers.
 CREATE OR REPLACE MACRO dbaudit_check_outliers(
-    source, id_name, cols, answer, p, d, level := 'sampled', risk := 1e-9, neighbours := NULL, scale := 'none', nulls := 'error'
+    source, id_name, cols, answer, p := NULL, d := NULL, level := 'sampled', risk := 1e-9, neighbours := NULL, scale := 'none',
+    nulls := 'error', top := NULL, metric := 'euclidean', categories := [], "by" := [], reference := NULL
 ) AS TABLE
     WITH _raw AS NOT MATERIALIZED (FROM _dbaudit_values(source, id_name, cols)),
          _scaling AS MATERIALIZED (FROM _dbaudit_scaling('_raw', cols, scale, nulls)),
@@ -34,5 +35,9 @@ CREATE OR REPLACE MACRO dbaudit_check_outliers(
          _returned AS MATERIALIZED (FROM _dbaudit_returned_ids('_table', '_ids')),
          _counts AS MATERIALIZED (FROM _dbaudit_recount('_sent', '_returned', '_test')),
          _evidence AS MATERIALIZED (FROM _dbaudit_outlier_evidence('_sent', '_returned', '_counts', '_test')),
-         _result AS (FROM _dbaudit_outlier_findings('_evidence', '_returned', '_test'))
-    FROM _dbaudit_gate('_result', ['_scaling', '_test']);
+         _result AS (FROM _dbaudit_outlier_findings('_evidence', '_returned', '_test')),
+         _answered AS (
+             FROM _dbaudit_asked_findings(source, id_name, cols, answer, categories, "by", reference, {
+                 'p': p::VARCHAR, 'd': d::DOUBLE, 'neighbours': neighbours, 'top': top::VARCHAR, 'metric': metric, 'scale': scale, 'nulls': nulls, 'level': level, 'risk': risk::DOUBLE}))
+    FROM _dbaudit_gate(if(_dbaudit_is_plain(cols, top, metric, categories, "by", reference), '_result', '_answered'),
+                       if(_dbaudit_is_plain(cols, top, metric, categories, "by", reference), ['_scaling', '_test'], []));

@@ -18,11 +18,16 @@ CREATE OR REPLACE MACRO _dbaudit_disputed(points, test) AS TABLE
     WHERE t.rows IS NOT NULL;
 
 -- (p, neighbours, d, outliers): thresholds that give about `target` outliers. The search has no plain SQL form.
-CREATE OR REPLACE MACRO dbaudit_suggest(source, cols, target, scale := 'none', nulls := 'error') AS TABLE
+CREATE OR REPLACE MACRO dbaudit_suggest(
+    source, cols, target, scale := 'none', nulls := 'error', metric := 'euclidean', categories := [], "by" := [], reference := NULL
+) AS TABLE
     WITH _raw AS NOT MATERIALIZED (FROM _dbaudit_values(source, NULL, cols)),
          _scaling AS MATERIALIZED (FROM _dbaudit_scaling('_raw', cols, scale, nulls)),
          _result AS (
              SELECT unnest(_dbaudit_suggest_kernel(t.rows, target), recursive := true)
              FROM (SELECT list(x.vals) AS rows FROM _dbaudit_points('_raw', '_scaling') x) t
-             WHERE dbaudit_require(t.rows IS NOT NULL, 'the table has no rows'))
-    FROM _dbaudit_gate('_result', ['_scaling']);
+             WHERE dbaudit_require(t.rows IS NOT NULL, 'the table has no rows')),
+         _answered AS (
+             FROM _dbaudit_asked_suggestions(source, cols, categories, "by", reference, {'target': target, 'metric': metric, 'scale': scale, 'nulls': nulls}))
+    FROM _dbaudit_gate(if(_dbaudit_is_plain(cols, NULL, metric, categories, "by", reference), '_result', '_answered'),
+                       if(_dbaudit_is_plain(cols, NULL, metric, categories, "by", reference), ['_scaling'], []));

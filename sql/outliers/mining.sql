@@ -24,10 +24,10 @@ CREATE OR REPLACE MACRO _dbaudit_explain(points, outlying, test, cols) AS TABLE
 
 -- The id, values and `keep` columns of each row with at least ceil(p * rows) rows farther than d, in the source's
 -- order. With a NULL p, give `neighbours` or, as a provider, `min_far`.
--- They are the rows that refute the claim "nothing is an outlier".
+-- They are the rows that refute the claim "nothing is an outlier". The last five options are in questions.sql.
 CREATE OR REPLACE MACRO dbaudit_outliers(
-    source, id_name, cols, p, d, min_far := NULL, neighbours := NULL, scale := 'none', nulls := 'error', keep := [],
-    explain := false
+    source, id_name, cols, p := NULL, d := NULL, min_far := NULL, neighbours := NULL, scale := 'none', nulls := 'error', keep := [],
+    explain := false, top := NULL, metric := 'euclidean', categories := [], "by" := [], reference := NULL
 ) AS TABLE
     WITH _raw AS NOT MATERIALIZED (FROM _dbaudit_values(source, id_name, cols)),
     _scaling AS MATERIALIZED (FROM _dbaudit_scaling('_raw', cols, scale, nulls)),
@@ -48,5 +48,12 @@ CREATE OR REPLACE MACRO dbaudit_outliers(
                  || if(explain, ', e.* EXCLUDE (row_number)', '')
                  || ' FROM _outlying o JOIN (' || _dbaudit_from(source) || ') t ON _dbaudit_exact(t.' || _dbaudit_quote(id_name) || ') = _dbaudit_exact(o.id)'
                  || if(explain, ' JOIN _dbaudit_explain(''_table'', ''_outlying'', ''_test'', ' || _dbaudit_literals(cols) || ') e ON e.row_number = o.row_number', '')
-                 || ' ORDER BY o.row_number ASC'))
-    FROM _dbaudit_gate('_result', ['_scaling', '_test']);
+                 || ' ORDER BY o.row_number ASC')),
+         _answered AS (
+             FROM _dbaudit_asked_outliers(
+                 source, id_name, cols, categories, "by", reference, keep,
+                 CASE WHEN top IS NOT NULL THEN ['score', 'rank'] || if(explain, ['deviant_column'], [])
+                      WHEN explain THEN ['neighbours', 'rank', 'deviant_column'] || if(neighbours IS NULL, [], ['score']) END,
+                 {'p': p::VARCHAR, 'd': d::DOUBLE, 'neighbours': neighbours, 'top': top::VARCHAR, 'metric': metric, 'scale': scale, 'nulls': nulls, 'explain': explain}))
+    FROM _dbaudit_gate(if(_dbaudit_is_plain(cols, top, metric, categories, "by", reference), '_result', '_answered'),
+                       if(_dbaudit_is_plain(cols, top, metric, categories, "by", reference), ['_scaling', '_test'], []));

@@ -23,7 +23,8 @@ CREATE OR REPLACE MACRO _dbaudit_present(value) AS nullif(TRY_CAST(value AS DOUB
 -- A value as a DOUBLE, with NULL for NaN.
 CREATE OR REPLACE MACRO _dbaudit_number(value, name, row_id) AS
     CASE WHEN NOT _dbaudit_is_numeric(typeof(value))
-         THEN error(format('dbaudit: column {} is {}, not a number', name, typeof(value)))
+         THEN error(format('dbaudit: column {} is {}, not a number{}', name, typeof(value),
+                           if(typeof(value) LIKE '%]', '; to mine its lists, give its bare name in place of a list of columns', '')))
          WHEN abs(TRY_CAST(value AS DOUBLE)) < if(_dbaudit_is_integer(typeof(value)), 2 ** 53, 1e150)
          THEN TRY_CAST(value AS DOUBLE)
          WHEN NOT isnan(TRY_CAST(value AS DOUBLE))

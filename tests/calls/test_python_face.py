@@ -6,6 +6,7 @@ import pickle
 import re
 from pathlib import Path
 
+import duckdb
 import pytest
 import typer
 from samples import READINGS, SALES
@@ -54,7 +55,7 @@ def test_dir_lists_all_that_is_public():
     [
         ({"p": None}, "give either p= or neighbours="),
         ({"scale": "minmax"}, "scale must be none, standard or robust, not 'minmax'"),
-        ({"d": "5"}, "d must be a number, not str"),
+        ({"d": "far"}, "d must be a number, not str"),
         ({"columns": None}, r'leave it out with exclude=\["site"\]'),
         ({"colums": ["x"]}, "mine.. got an unexpected keyword argument 'colums'"),
     ],
@@ -120,3 +121,23 @@ def test_supplied_keys_make_a_job_repeat_itself():
     outliers.outsource(READINGS, job="j", output="other", **POINTS)
     one, two, other = (Path(folder, "data.parquet").read_bytes() for folder in ("one", "two", "other"))
     assert one == two != other
+
+
+def test_none_is_the_default_and_a_number_may_be_text():
+    lenient = outliers.mine(READINGS, **POINTS | {"d": "5"}, scale=None, row_numbers=None, explain=1)
+    assert lenient == outliers.mine(READINGS, **POINTS, explain=True)
+
+
+def test_register_can_follow_a_rollback():
+    con = duckdb.connect()
+    con.begin()
+    dbaudit.register(con)
+    con.rollback()
+    dbaudit.register(con)
+    assert con.sql(f"FROM dbaudit_suggest('{READINGS}', ['x'], 5)").fetchall()
+
+
+def test_a_name_with_a_comma_is_not_split_unasked():
+    Path("a.csv").write_text('basket,item\n1,"Smith, John"\n2,"Smith, Ann"\n3,"Lee, Ann"\n')
+    with pytest.raises(dbaudit.InputError, match='item_separator="none"'):
+        itemsets.mine("a.csv", min_count=1)

@@ -296,3 +296,9 @@ def test_long_lines_of_words_are_read():
     baskets = [[f"item{at}" for at in range(2000)]] * 6
     source = saved("".join(f"{' '.join(basket)}\n" for basket in baskets), "in.dat")
     assert len(mined(source, max_length=1)) == 2000
+
+
+def test_supports_that_are_all_zero_must_be_right_to_two_decimals():
+    answer = saved("antecedent,consequent,support,confidence\ntea,jam,0,0.67\njam,tea,0,0.67\n")
+    with pytest.raises(dbaudit.AnswerRejected):
+        dbaudit.rules.check([*TEA, ["milk"], ["milk"]], answer, min_count=2, min_confidence=0.6, support_as="fraction")

@@ -140,3 +140,14 @@ def test_a_kill_during_migration_loses_nothing(engine):
             assert all(dbaudit.verify(job, f"{engine}/{job}.csv", db=ledger).accepted for job in ("plain", "padded"))
             dbaudit.install(ledger)
         assert (formats(ledger), len(dbaudit.jobs.overview(db=ledger))) == ([2], len(JOBS))
+
+
+def test_a_job_with_no_limit_on_growth_is_read_in_both_formats():
+    with duckdb.connect("audits.duckdb") as con:
+        con.execute("""UPDATE dbaudit_jobs SET spec = replace(spec, '"max_growth": 20.0', '"max_growth": Infinity')""")
+        assert con.sql("FROM dbaudit_jobs WHERE contains(spec, 'Infinity')").fetchall()
+    dbaudit.itemsets.outsource(SALES, min_count=40, max_growth=float("inf"), job="new", output="new")
+    assert all(
+        dbaudit.verify(job, dbaudit.answer(folder)).accepted
+        for job, folder in [("padded", "duckdb/padded"), ("new", "new")]
+    )

@@ -2,6 +2,7 @@
 
 import json
 import math
+import sqlite3
 from fractions import Fraction
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from sklearn.neighbors import NearestNeighbors
 
 import dbaudit
 from dbaudit import outliers
+from dbaudit.database import queries
 
 
 def distances(rows, others, metric, with_kinds):
@@ -233,7 +235,8 @@ def test_float32_arithmetic_is_no_ground_for_an_accusation():
 
 def test_the_macros_allow_for_float32_too(sql):
     sql.execute(
-        "CREATE TABLE t AS SELECT id, x::FLOAT AS x FROM (VALUES (1, 0.5), (2, 1.5), (3, 2.5000005), (4, 9)) v(id, x); CREATE TABLE u AS SELECT id, x::DOUBLE AS x FROM t; CREATE TABLE a AS SELECT 4 AS id"
+        "CREATE TABLE t AS SELECT unnest([1, 2, 3, 4]) AS id, unnest([0.5, 1.5, 2.5000005, 9])::FLOAT AS x;"
+        "CREATE TABLE u AS SELECT id, x::DOUBLE AS x FROM t; CREATE TABLE a AS SELECT 4 AS id"
     )
     found = [
         sql.sql(
@@ -362,3 +365,63 @@ def test_scores_equal_those_of_pyod_and_its_outputs_are_accepted(data, name):
     pd.DataFrame({"score": model.decision_scores_, "label": model.labels_}).to_csv("pyod.csv")
     np.savetxt("scores.txt", model.decision_scores_)
     assert all(outliers.check(points, answer, top="1%").accepted for answer in ("pyod.csv", "scores.txt"))
+
+
+def in_sql(con, macro, table, options, *more):
+    con.register("t", table)
+    named = {
+        name: [value] if name in ("by", "categories") else value for name, value in options.items() if name != "columns"
+    }
+    if "reference" in options:
+        con.register("r", options["reference"])
+        named["reference"] = "r"
+    columns = "v" if options["columns"] == ["v"] else options["columns"]
+    return con.sql(queries.call(macro, "t", "id", columns, *more, **named)).to_arrow_table().to_pylist()
+
+
+@pytest.fixture(scope="module")
+def registered(sql_settings):
+    with duckdb.connect() as con:
+        con.execute(sql_settings)
+        dbaudit.register(con)
+        yield con
+
+
+@settings(max_examples=30)
+@given(cases(), st.randoms())
+def test_the_macros_with_kernels_give_what_python_gives(registered, case, random):
+    table, options, groups = case
+    assert in_sql(registered, "dbaudit_outliers", table, options) == outliers.mine(table, **options).to_pylist()
+    answer = honest(options, groups, random)
+    for given_rows in (answer, answer[1:].select(["id"])):
+        registered.register("a", given_rows)
+        found = {row["code"] for row in in_sql(registered, "dbaudit_check_outliers", table, options, "a")}
+        assert found == ({"missing_outlier"} if len(given_rows) < len(answer) else set())
+
+
+def test_the_macros_check_scores_and_suggest_or_say_that_they_need_kernels(sql, request):
+    sql.register("t", pa.table(TABLE))
+    sql.register("a", pa.table(top_of(knn(SCALED) ** 2)))
+    query = "SELECT code, cause FROM dbaudit_check_outliers('t', 'id', ['x', 'y', 'z'], 'a', top := 20, scale := 'standard')"
+    if request.node.callspec.params["sql"] == "plain SQL":
+        with pytest.raises(duckdb.Error, match="need dbaudit shell"):
+            sql.sql(query).fetchall()
+        return
+    assert sql.sql(query).fetchall() == [("wrong_score", "The scores are squared distances.")]
+    suggested = sql.sql("FROM dbaudit_suggest('t', ['x', 'y', 'z'], 12, metric := 'cosine')").to_arrow_table()
+    assert suggested.to_pylist() == outliers.suggest(TABLE, target=12, metric="cosine").to_pylist()
+
+
+def test_sqlite_mines_and_checks_lists_that_are_stored_as_json():
+    lite, table = sqlite3.connect(":memory:"), pa.table({"id": range(400), "v": POINTS.tolist()})
+    dbaudit.save(table, lite, "t")
+    dbaudit.register(lite)
+    options = "json_object('top', 7, 'metric', 'cosine')"
+    lite.execute(f"CREATE TABLE a AS SELECT value ->> 'id' AS id FROM json_each(dbaudit_mine_outliers('t', {options}))")
+    assert [own for (own,) in lite.execute("SELECT id FROM a")] == outliers.mine(table, top=7, metric="cosine")[
+        "id"
+    ].to_pylist()
+    verdict = f"SELECT dbaudit_check_outliers('t', 'a', {options}) ->> 'verdict'"
+    assert lite.execute(verdict).fetchall() == [("accepted",)]
+    lite.execute("DELETE FROM a WHERE rowid = 1")
+    assert lite.execute(verdict).fetchall() == [("rejected",)]

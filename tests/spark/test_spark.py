@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import tarfile
 from pathlib import Path
 
 import duckdb
@@ -11,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from samples import SALES, as_dict, cloud, report_of, rule_set, table_of, totals
+from samples import READINGS, ROOT, SALES, as_dict, cloud, report_of, rule_set, table_of, totals
 
 import dbaudit
 from dbaudit.io import sources
@@ -90,6 +91,14 @@ def test_an_outlier_job_with_its_snapshot_as_parquet(spark, cli):
     assert (sum(totals(report).values()), report.result) == (3, expected)
     dbaudit.jobs.prune("0d")
     assert not Path(told["snapshot"]).exists()
+
+
+def test_a_parquet_snapshot_of_format_1_is_verified(spark):
+    with tarfile.open(ROOT / "fixtures" / "format1.tar.gz") as archive:
+        archive.extractall(filter="data")
+    report = dbaudit.verify("parquet-snapshot", "duckdb/parquet-snapshot.csv", source="snapshots", engine="spark")
+    expected = dbaudit.outliers.mine(READINGS, p=0.9, d=5, columns=["x", "y"], keep="site")
+    assert sorted(report.result.to_pylist(), key=str) == sorted(expected.to_pylist(), key=str)
 
 
 @pytest.mark.parametrize(("change", "cause"), [("id", "the id 1 is used by 2 rows"), ("x0", "NULL in row 300")])

@@ -30,8 +30,8 @@ def answer(request: OutlierRequest, sent: Source) -> pa.Table:
         rows = counter.outliers()
         far = counter.far_counts(counter.values(rows), min(request.min_far_strict - 1, data.size))[:, 0]
         return pa.table({"tag": data.take(rows)[0], "strict": far >= request.min_far_strict})
-    space = point_sources.in_full(data).space
-    job_folder.require_rows(request, data.size + (len(space.reference.values) if space.reference else 0))
+    space = data.space
+    job_folder.require_rows(request, data.size + space.reference_size)
     if isinstance(definition, Radius):
         return data.take(space.outliers(definition)).select([0])
     ranking = space.top(definition)

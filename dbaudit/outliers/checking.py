@@ -26,13 +26,12 @@ from dbaudit.outliers import (
     listing,
     metrics,
     point_sources,
-    points,
     verdicts,
 )
 from dbaudit.outliers.definitions import Radius, Top
 from dbaudit.outliers.layout import Features, PointChoices
 from dbaudit.outliers.points import Reference
-from dbaudit.outliers.spaces import Space
+from dbaudit.outliers.spaces import Searchable
 from dbaudit.report.audit import Finding, Report, Scene
 from dbaudit.runtime.arrays import Ints
 from dbaudit.thresholds import Share
@@ -94,12 +93,11 @@ def check(
         facts |= verdicts.columns_seen(given, checked)
         return _by_counting(data, definition.on(data.size), metric, listed, level, taken, facts).or_raise()
 
-    def unscaled() -> Space:
-        return points.read(source, choices.but(scale="none"), con, others, neighbours=definition.neighbours).space
+    def unscaled() -> Searchable:
+        return point_sources.read(source, choices.but(scale="none"), con, others, definition).space
 
-    held = point_sources.in_full(data)
     case = comparing.Case(
-        held.space,
+        data.space,
         definition,
         metric,
         _extent(data),
@@ -159,8 +157,7 @@ def _named(data: point_sources.PointSource, rows: Ints) -> pa.Table:
 
 
 def _numbered(data: point_sources.PointSource, rows: Ints) -> pa.Table:
-    ids = data.take(rows).select(data.layout.ids)
-    return pa.table({"row_number": rows + 1, "id": identities.joined(ids, ids.schema)})
+    return pa.table({"row_number": rows + 1, "id": data.keys(rows)})
 
 
 def _require_counting_from_one(

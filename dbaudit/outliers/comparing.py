@@ -14,7 +14,7 @@ from dbaudit.choices import Metric
 from dbaudit.database import queries, stages
 from dbaudit.outliers import coordinates, counting, metrics, scores, verdicts
 from dbaudit.outliers.definitions import Definition, Radius, Top
-from dbaudit.outliers.spaces import Ranking, Space
+from dbaudit.outliers.spaces import Ranking, Searchable
 from dbaudit.report.audit import Finding, Scene
 from dbaudit.runtime import threads
 from dbaudit.runtime.arrays import Bools, Floats, Ints
@@ -36,17 +36,17 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True)
 class Case:
-    space: Space
+    space: Searchable
     definition: Definition
     metric: Metric  # of the answer's scores
     extent: pa.Table  # the row of _dbaudit_ranges, with is_float32
     named: Callable[[Ints], pa.Table]  # the row_number, id and tag of some ascending rows
     prefix: str | None = None  # of a job's tags
-    unscaled: Callable[[], Space] | None = None
+    unscaled: Callable[[], Searchable] | None = None
 
     @property
     def size(self) -> int:
-        return len(self.space.own.values)
+        return self.space.size
 
     def rounding(self, distances: Floats) -> Floats:
         """How far off, relatively, another program may be at each of these distances."""
@@ -115,14 +115,14 @@ def judge(case: Case, answer: Answer) -> Outcome:
 
 def facts_of(case: Case, outcome: Outcome, is_grouped: bool) -> dict[str, Any]:
     facts = {name: value for name, value in case.definition.facts().items() if value is not None} | outcome.facts
-    facts |= {"groups": len(case.space.own.sizes)} if is_grouped else {}
-    return facts | ({"reference_rows": len(case.space.reference.values)} if case.space.reference else {})
+    facts |= {"groups": len(case.space.sizes)} if is_grouped else {}
+    return facts | ({"reference_rows": case.space.reference_size} if case.space.reference_size else {})
 
 
 def scene_of(case: Case, outcome: Outcome, owners: list[str]) -> Scene:
     marks = {"outlier": outcome.outliers} | verdicts.marks_of(outcome.evidence)
     marks = {mark: rows[rows < case.size] for mark, rows in marks.items()}
-    return Scene.of(coordinates.names_of(owners), counting.plotted(case.space.own.values.__getitem__, case.size, marks))
+    return Scene.of(coordinates.names_of(owners), counting.plotted(case.space.values, case.size, marks))
 
 
 def _known(case: Case, rows: Ints) -> Ints:
@@ -152,7 +152,7 @@ class _Ranked:
 
     def __init__(self, case: Case, top: Top, ranking: Ranking, answer: Answer) -> None:
         self._case, self._top, self._ranking, self._answer = case, top, ranking, answer
-        self._groups, self._wanted = case.space.own.groups, top.counts(case.space.own.sizes)
+        self._groups, self._wanted = case.space.groups, top.counts(case.space.sizes)
         self._cuts = ranking.squares[np.cumsum(self._wanted) - 1]
         self._bands = case.rounding(np.sqrt(self._cuts))
         self._squares = np.full(case.size, np.nan)
@@ -232,7 +232,7 @@ class _Ranked:
             return {}
         return {"scores_checked": len(self._scored), "scores_not_checked": len(self._answer.rows) - len(self._scored)}
 
-    def _mistakes(self) -> Iterator[tuple[str, Space, int]]:
+    def _mistakes(self) -> Iterator[tuple[str, Searchable, int]]:
         space, neighbours = self._case.space, self._top.neighbours
         if neighbours > 1:
             yield (

@@ -11,7 +11,7 @@ from dbaudit.errors import InputError
 from dbaudit.io import columns
 from dbaudit.outliers import counting, matrices, metrics
 from dbaudit.outliers.definitions import Radius
-from dbaudit.outliers.spaces import Ranking, Space
+from dbaudit.outliers.spaces import Ranking, Searchable
 from dbaudit.runtime.arrays import Floats, Ints
 
 Added = dict[str, Any]
@@ -29,12 +29,12 @@ def _explained(values: Floats, neighbours: Ints, medians: pa.Table, owners: list
     return {name: added[name] for name in added.column_names[1:]}
 
 
-def _of_deviations(space: Space, rows: Ints, neighbours: Ints, owners: list[str]) -> Added:
+def _of_deviations(space: Searchable, rows: Ints, neighbours: Ints, owners: list[str]) -> Added:
     origin = pa.table({"i": np.arange(len(owners)) + 1, "median": np.zeros(len(owners))})
     return _explained(space.deviations(rows), neighbours, origin, owners)
 
 
-def in_space(space: Space, rows: Ints, radius: Radius, metric: Metric, owners: list[str]) -> Added:
+def in_space(space: Searchable, rows: Ints, radius: Radius, metric: Metric, owners: list[str]) -> Added:
     """Only a number of neighbours gives a score its meaning, so a share `p` gets none."""
     added = _of_deviations(space, rows, space.neighbours(rows, radius.d), owners)
     return added | (
@@ -52,7 +52,7 @@ def by_counting(counter: counting.Counter, rows: Ints, real: int, metric: Metric
     return added
 
 
-def of_ranking(space: Space, ranking: Ranking, metric: Metric, owners: list[str], explain: bool) -> Added:
+def of_ranking(space: Searchable, ranking: Ranking, metric: Metric, owners: list[str], explain: bool) -> Added:
     added = {"score": metrics.distances(metric, ranking.squares), "rank": ranking.ranks}
     if explain:
         added["deviant_column"] = _of_deviations(space, ranking.rows, ranking.ranks, owners)["deviant_column"]

@@ -16,11 +16,11 @@ def lines(
     data: point_sources.PointSource, given: pa.Table, label: str | None, is_trimmed: bool, *, with_scores: bool
 ) -> tuple[Answer, list[str]]:
     """The row of each line, with its score if it has one; and the columns that were used."""
-    own, key = data.dropped.schema, point_sources.in_full(data).key
+    own = data.dropped.schema
     score = scores.column_of(given, data.layout.names) if with_scores and len(given) else None
     if score is None:
         ids, checked = outliers(data, given, label, is_trimmed)
-        return Answer(identities.places(key, ids), texts.of(ids)), checked
+        return Answer(data.places(ids), texts.of(ids)), checked
 
     given = given[1:] if len(given) == data.size + 1 and _starts_with_zero(given) else given
     if io_columns.find(given, own.names[0]) and io_columns.find(given, own.names[0]) != score:
@@ -33,7 +33,7 @@ def lines(
             f"the answer needs the column {own.names[0]!r}, "
             f"unless it scores all {data.size:,} rows in the source's order"
         )
-    ids = _keys(data, given, names, is_trimmed) if names else key
+    ids = _keys(data, given, names, is_trimmed) if names else data.keys(np.arange(data.size))
     picked, label = claims.labelled(given, [*names, score, *data.layout.names], data.size, label)
     audited = (
         identities.places(identities.joined(data.dropped, own), ids) < 0
@@ -41,7 +41,7 @@ def lines(
         else np.ones(len(ids), np.bool_)
     )
     ids, stated = ids.filter(audited), scores.read(given, score).filter(audited)
-    answer = Answer(identities.places(key, ids), texts.of(ids), None if picked is None else picked[audited], stated)
+    answer = Answer(data.places(ids), texts.of(ids), None if picked is None else picked[audited], stated)
     return answer, [*names, score, *filter(None, [label])]
 
 
@@ -97,7 +97,7 @@ def _by_order(
         raise InputError(
             f"the answer also labels the rows that --nulls drop leaves out; give it the column {own.names[0]!r}"
         )
-    numbers = np.union1d(data.take(np.arange(data.size))["row"], data.dropped["row"])
+    numbers = np.union1d(data.keys(np.arange(data.size)), data.dropped["row"])
     return _audited(data, pa.chunked_array([numbers[places]])), [found]
 
 
@@ -158,7 +158,7 @@ def _keys(data: point_sources.PointSource, given: pa.Table, names: list[str], is
     exact, lenient = (texts.of(identities.joined(ids, own)) for ids in (written, tidied))
     if exact == lenient or (marks.get(given, marks.QUOTED_SPACES) is not None and not is_trimmed):
         return exact
-    held = texts.of(identities.joined(data.take(data.find(exact)).select(own.names), own))
+    held = texts.of(data.keys(data.find(exact)))
     return pc.if_else(pc.is_in(exact, held.combine_chunks()), exact, lenient)
 
 

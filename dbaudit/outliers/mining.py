@@ -122,7 +122,7 @@ def survey(
 def _mined(data: point_sources.PointSource, definition: Definition, metric: Metric, explain: bool) -> pa.Table:
     added: explaining.Added = {}
     if isinstance(definition, Top):
-        space = point_sources.in_full(data).space
+        space = data.space
         ranking = space.top(definition)
         rows, added = ranking.rows, explaining.of_ranking(space, ranking, metric, data.owners, explain)
     elif point_sources.is_plain(definition, data):
@@ -130,7 +130,7 @@ def _mined(data: point_sources.PointSource, definition: Definition, metric: Metr
         rows = counter.outliers()
         added = explaining.by_counting(counter, rows, data.size, metric, data.owners) if explain else {}
     else:
-        space = point_sources.in_full(data).space
+        space = data.space
         rows = space.outliers(definition)
         added = explaining.in_space(space, rows, definition, metric, data.owners) if explain else {}
     return explaining.extended(data.take(rows), added)

@@ -6,14 +6,14 @@ from typing import Protocol, TypeGuard, cast
 import numpy as np
 import pyarrow as pa
 
-from dbaudit.errors import InputError
 from dbaudit.io import sources
 from dbaudit.ledger.job import Job
 from dbaudit.outliers import counting, identities, matrices, points, snapshots
-from dbaudit.outliers.definitions import Definition, Radius, Top
+from dbaudit.outliers.definitions import Definition, Radius
 from dbaudit.outliers.layout import Layout, PointChoices
 from dbaudit.outliers.plans import OutlierPlan
 from dbaudit.outliers.scaling import Scaling
+from dbaudit.outliers.spaces import Searchable
 from dbaudit.runtime import engines, threads
 from dbaudit.runtime.arrays import Ints
 
@@ -27,10 +27,19 @@ class PointSource(Protocol):
     dropped: pa.Table  # the ids of rows left out for a gap
     empty: pa.Table  # the layout's columns with their types, and no rows
 
+    @property
+    def space(self) -> Searchable: ...
+
     def counter(self, radius: Radius) -> counting.Counter: ...
 
     def take(self, rows: Ints) -> pa.Table:
         """These rows, in the layout's columns."""
+
+    def keys(self, rows: Ints) -> pa.ChunkedArray:
+        """The ids of these rows, as one column."""
+
+    def places(self, keys: pa.ChunkedArray) -> Ints:
+        """The row that has each of these ids, or -1."""
 
     def find(self, keys: pa.ChunkedArray) -> Ints:
         """The rows that have these ids, ascending."""
@@ -53,6 +62,7 @@ class PointsInMemory:
     def __post_init__(self) -> None:
         data = self.data
         self.size, self.layout, self.scaling = data.size, data.layout, data.scaling
+        self.space = data.space
         self.owners, self.is_float32, self.dropped, self.empty = (
             data.owners,
             data.is_float32,
@@ -65,6 +75,12 @@ class PointsInMemory:
 
     def take(self, rows: Ints) -> pa.Table:
         return self.data.table.select(self.layout.names).take(rows)
+
+    def keys(self, rows: Ints) -> pa.ChunkedArray:
+        return self.data.key.take(rows)
+
+    def places(self, keys: pa.ChunkedArray) -> Ints:
+        return identities.places(self.data.key, keys)
 
     def find(self, keys: pa.ChunkedArray) -> Ints:
         key = self.data.key
@@ -113,24 +129,12 @@ def read(
     job: bool = False,
     by_id: bool = False,
 ) -> PointSource:
-    if engines.on_spark(source):
-        if reference or choices.by or isinstance(definition, Top):
-            raise InputError(
-                "--top, --by and --reference do not run on Spark; give the data as a file or a table, "
-                "with --engine embedded"
-            )
-        return cast(PointSource, engines.spark("points").read(source, choices, con))
     neighbours = definition.neighbours if definition else None
+    if engines.on_spark(source):
+        return cast(PointSource, engines.spark("reading").read(source, choices, con, reference, neighbours))
     return PointsInMemory(points.read(source, choices, con, reference, neighbours=neighbours, job=job, by_id=by_id))
-
-
-def in_full(data: PointSource) -> points.Points:
-    """For what only the embedded engine does."""
-    assert isinstance(data, PointsInMemory)
-    return data.data
 
 
 def is_plain(definition: Definition, data: PointSource) -> TypeGuard[Radius]:
     """Whether one radius holds for the whole table, among its own rows. Such an answer can be audited by sampling."""
-    has_reference = isinstance(data, PointsInMemory) and data.data.space.reference is not None
-    return isinstance(definition, Radius) and not data.layout.by and not has_reference
+    return isinstance(definition, Radius) and not data.layout.by and not data.space.reference_size

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbaudit.database import queries, stages
-from dbaudit.io import columns, files, outputs, sources
+from dbaudit.io import columns, files, outputs, sources, texts
 from dbaudit.ledger import job_folder, migrations
 from dbaudit.ledger.job import Job
 from dbaudit.ledger.spec import InFiles, InLedger, InSource
@@ -17,8 +17,8 @@ from dbaudit.ledger.tasks import Sent, Tables
 from dbaudit.outliers import counting, matrices, points
 from dbaudit.outliers.definitions import Radius
 from dbaudit.outliers.plans import OutlierPlan
-from dbaudit.outliers.spaces import Grouped, Space
-from dbaudit.outliers.tagging import header, tagged, tagged_reference
+from dbaudit.outliers.spaces import Grouped, Searchable, Space
+from dbaudit.outliers.tagging import canonical, header, tagged, tagged_reference
 from dbaudit.runtime import engines, randomness, threads
 from dbaudit.runtime.arrays import Floats, Ints
 
@@ -28,14 +28,21 @@ _CELLS = 1 << 24
 class SentRows(Sent, Protocol):
     """Every row that was sent, in the columns of dbaudit_rows."""
 
-    decoys: pa.Table  # or the rows of the reference
+    decoys: pa.Table  # or the rows of the reference, if the ledger holds them
 
     @property
     def job(self) -> Job[OutlierPlan]: ...
 
     def counter(self, radius: Radius) -> counting.Counter: ...
 
-    def take(self, rows: Ints) -> pa.Table: ...
+    def space(self) -> Searchable:
+        """The rows of a job that has no decoys."""
+
+    def take(self, rows: Ints) -> pa.Table:
+        """These rows, in ascending order."""
+
+    def places(self, tags: pa.ChunkedArray) -> Ints:
+        """The row that has each of an answer's tags, or -1."""
 
     def with_tags(self, tags: pa.ChunkedArray) -> pa.Table:
         """The decoys, and at least the rows that have these tags."""
@@ -49,6 +56,12 @@ class SentRowsInMemory:
 
     def counter(self, radius: Radius) -> counting.Counter:
         return counting.IndexCounter(self.values(), radius)
+
+    def space(self) -> Space:
+        return space_of(self)
+
+    def places(self, tags: pa.ChunkedArray) -> Ints:
+        return places_of(canonical(tags), self.rows)
 
     def values(self) -> Floats:
         """The values move into one matrix. DuckDB frees a batch only as a whole, so its other columns move too."""
@@ -84,6 +97,11 @@ class SentRowsInMemory:
 
     def write(self, path: Path) -> None:
         write(self.job, self.rows, path)
+
+
+def places_of(tags: pa.Array, rows: pa.Table) -> Ints:
+    """The place among some rows of each of these canonical tags, or -1."""
+    return np.asarray(pc.index_in(tags, texts.of(columns.plain(rows["tag"])).combine_chunks()).fill_null(-1), np.int64)
 
 
 def head(job: Job[OutlierPlan], rows: pa.Table, size: int) -> pa.Table:
@@ -137,20 +155,23 @@ def with_decoys(job: Job[OutlierPlan], rows: pa.Table) -> Job[OutlierPlan]:
     )
 
 
+def as_sent(plan: OutlierPlan, values: Floats, groups: Ints | None, is_reference: bool) -> Floats:
+    """Some rows' coordinates, followed by their groups and by whether they are the reference's, if the job has such."""
+    extra = [] if groups is None else [groups]
+    extra += [np.full(len(values), is_reference)] if plan.reference_column else []
+    return np.column_stack([values, *extra]) if extra else values
+
+
 def of_points(job: Job[OutlierPlan], data: points.Points, decoys: pa.Table | None) -> SentRowsInMemory:
     """The groups get random numbers. The rows of a reference follow the source's, as decoys do in other jobs."""
     space, numbers = data.space, randomness.generator().permutation(len(data.space.own.sizes)) + 1
 
-    def as_sent(side: Grouped) -> Floats:
-        extra = [numbers[side.groups]] if job.plan.group_column else []
-        extra += [np.full(len(side.values), side is space.reference)] if space.reference else []
-        return np.column_stack([side.values, *extra]) if extra else side.values
+    def sent(side: Grouped) -> Floats:
+        return as_sent(job.plan, side.values, numbers[side.groups] if data.layout.by else None, side is space.reference)
 
     told = header(data.table, data.layout, data.dropped)
-    real = tagged(job, data.table, data.layout, as_sent(space.own), np.arange(1, data.size + 1), told)
-    added = (
-        tagged_reference(job, as_sent(space.reference)) if space.reference else real[:0] if decoys is None else decoys
-    )
+    real = tagged(job, data.table, data.layout, sent(space.own), np.arange(1, data.size + 1), told)
+    added = tagged_reference(job, sent(space.reference)) if space.reference else real[:0] if decoys is None else decoys
     return SentRowsInMemory(with_decoys(job, added), columns.stacked([real, added]))
 
 
@@ -183,7 +204,7 @@ def restore(job: Job[OutlierPlan], tables: Tables, source: sources.Source, con: 
         return of_points(job, data, rows)
     if isinstance(storage, InFiles):
         place = job.snapshot_folder(storage, source)
-        if plan.radius and engines.on_spark(usually=storage.made_on_spark):
+        if engines.on_spark(usually=storage.made_on_spark):
             return cast(SentRows, engines.spark("outlier_snapshots").restore(job, place, rows))
         rows = columns.stacked([migrations.upgraded_rows(files.read(place)), rows])
     job.require_held(len(rows))

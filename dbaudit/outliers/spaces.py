@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,6 +21,34 @@ class Ranking(NamedTuple):
     rows: Ints
     squares: Floats  # of the scores
     ranks: Ints
+
+
+class Searchable(Protocol):
+    """What is asked of a `Space`, which says what each member means. Spark has others, whose rows are on a cluster."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def groups(self) -> Ints: ...
+
+    @property
+    def sizes(self) -> Ints: ...
+
+    @property
+    def reference_size(self) -> int: ...
+
+    def values(self, rows: Ints) -> Points: ...
+
+    def outliers(self, radius: Radius) -> Ints: ...
+
+    def top(self, top: Top) -> Ranking: ...
+
+    def squares(self, rows: Ints, neighbours: int) -> Floats: ...
+
+    def neighbours(self, rows: Ints, d: float) -> Ints: ...
+
+    def deviations(self, rows: Ints) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -59,6 +87,28 @@ class Space:
 
     own: Grouped
     reference: Grouped | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.own.values)
+
+    @property
+    def groups(self) -> Ints:
+        """The group of each row."""
+        return self.own.groups
+
+    @property
+    def sizes(self) -> Ints:
+        """How many rows each group has."""
+        return self.own.sizes
+
+    @property
+    def reference_size(self) -> int:
+        """It is 0 if there is no reference."""
+        return len(self.reference.values) if self.reference else 0
+
+    def values(self, rows: Ints) -> Points:
+        return self.own.values[rows]
 
     @property
     def _others(self) -> Grouped:

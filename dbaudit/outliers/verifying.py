@@ -20,7 +20,7 @@ from dbaudit.runtime.arrays import Ints
 
 def verify(sent: snapshots.SentRows, audit: Audit) -> Report:
     plan = sent.job.plan
-    room = verdicts.room(plan.rows + len(sent.decoys), len(plan.coordinates.names))
+    room = verdicts.room(sent.job.spec.rows_sent or plan.rows, len(plan.coordinates.names))
     given = untrusted.read(audit.answer, audit.answer_table, audit.con, ["tag"], room)
     if plan.radius:
         return _by_counting(sent, plan.radius, given, audit)
@@ -28,22 +28,19 @@ def verify(sent: snapshots.SentRows, audit: Audit) -> Report:
         raise InputError(
             f"job {sent.job.name!r} has no decoys, as no job with --top, --by or --reference has; leave out --level"
         )
-    assert isinstance(sent, snapshots.SentRowsInMemory)
     return _by_comparing(sent, given, audit)
 
 
-def _by_comparing(sent: snapshots.SentRowsInMemory, given: pa.Table, audit: Audit) -> Report:
-    job, plan, space = sent.job, sent.job.plan, snapshots.space_of(sent)
+def _by_comparing(sent: snapshots.SentRows, given: pa.Table, audit: Audit) -> Report:
+    job, plan, space = sent.job, sent.job.plan, sent.space()
     tag, names = columns.require(given, "tag", " in the answer"), plan.coordinates.names
     score = scores.column_of(given, names) if isinstance(plan.definition, Top) else None
     picked, label = claims.labelled(given, [tag, *names, score or tag], plan.rows, audit.answer_label)
     if picked is not None and score is None:
         given, picked = given.filter(picked), None
-    rows = pc.index_in(
-        tagging.canonical(given[tag]), texts.of(columns.plain(sent.rows["tag"])).combine_chunks()
-    ).fill_null(-1)
+    rows = sent.places(given[tag])
     spelt = pc.utf8_lower(pc.utf8_trim_whitespace(texts.of(columns.plain(given[tag]))))
-    answer = comparing.Answer(np.asarray(rows, np.int64), spelt, picked, scores.read(given, score) if score else None)
+    answer = comparing.Answer(rows, spelt, picked, scores.read(given, score) if score else None)
 
     extent = pa.Table.from_pylist([plan.coordinates.as_dict()]).select(["low", "high", "whole", "is_float32"])
     case = comparing.Case(

@@ -26,6 +26,7 @@ Other = TypeVar("Other")
 Numbered = Iterator[tuple[int, Block]]
 
 FAN_IN = 16  # the most partial results that one task, or the driver, combines
+_FOLLOWING = 1 << 48  # more than the number of any block of a source
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,11 @@ class Blocks(Generic[Block]):
 
         with sessions.translated():
             return self.frame.mapInArrow(pack, "number long, block binary")
+
+    def followed_by(self, others: "Blocks[Block]") -> "Blocks[Block]":
+        later = others._through(lambda blocks: ((_FOLLOWING + number, block) for number, block in blocks))
+        with sessions.translated():
+            return Blocks(self._packed().union(later._packed()), self.partitions + others.partitions, _unpacked)
 
     def kept(self) -> "Blocks[Block]":
         with sessions.translated():

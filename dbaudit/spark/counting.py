@@ -19,8 +19,8 @@ from dbaudit.outliers.kernels import sampling
 from dbaudit.outliers.kernels.index import Index
 from dbaudit.runtime import randomness, threads
 from dbaudit.runtime.arrays import Bools, Floats, Ints
-from dbaudit.spark import quantiles
-from dbaudit.spark.blocks import Blocks
+from dbaudit.spark import nearest, quantiles
+from dbaudit.spark.blocks import FAN_IN, Blocks
 
 CELLS = 1 << 23  # values in the sample, and in a batch
 _EXPECTED = 300  # near rows in the sample, for a row on the threshold
@@ -32,12 +32,21 @@ class Stretch(NamedTuple):
 
     first: int
     values: Floats
+    groups: Ints | None = None
 
 
 def among(rows: Ints, first: int, size: int) -> Ints:
     """Of the ascending `rows`, the places of those in a block."""
     start, stop = np.searchsorted(rows, [first, first + size])
     return np.asarray(rows[start:stop] - first)
+
+
+def located(found: Blocks[tuple[int, Ints]], count: int) -> Ints:
+    """The row of each of so many keys, or -1, from each block's first row and the keys' places in that block."""
+    rows = np.full(count, -1)
+    for held, own in found.gather(lambda x: (np.flatnonzero(x[1] >= 0), x[0] + x[1][x[1] >= 0])).values():
+        rows[held] = own
+    return rows
 
 
 def _near(points: Floats, probes: Floats, d: float, most: int) -> Ints:
@@ -65,14 +74,14 @@ class SparkCounter:
         return replace(self, radius=self.radius.but(d=d))
 
     def squares(self, probes: Floats, place: int, rows: int) -> Floats:
-        def nearest(stretch: Stretch) -> Floats:
-            own, found = stretch.values[: max(rows - stretch.first, 0)], np.full((len(probes), place), np.inf)
-            for at, probe in enumerate(probes):
-                squares = np.sort(((own - probe) ** 2).sum(axis=1))[:place]
-                found[at, : len(squares)] = squares
-            return found
+        def smallest(some: Floats) -> Floats:
+            return self.stretches.reduce(
+                lambda x: nearest.squares(x.values[: max(rows - x.first, 0)], some, place),
+                lambda one, other: np.sort(np.hstack([one, other]))[:, :place],
+            )
 
-        return self.stretches.reduce(nearest, lambda one, other: np.sort(np.hstack([one, other]))[:, :place])[:, -1]
+        spans = threads.spans(len(probes), CELLS // max(self.width, FAN_IN * place) + 1)
+        return np.concatenate([[], *(smallest(probes[start:stop]).max(axis=1) for start, stop in spans)])
 
     def medians(self, rows: int) -> pa.Table:
         values = self.stretches.then(lambda _, x: x.values[: max(rows - x.first, 0)])
@@ -100,13 +109,28 @@ class SparkCounter:
             claimed[among(listed, stretch.first, len(claimed))] = True
             return stretch.first + np.flatnonzero(~settle(stretch, claimed) & (listed_too | ~claimed))
 
-        rows, wrong = np.concatenate(list(self.stretches.gather(left_open).values())), [np.empty(0, np.int64)]
+        rows = np.concatenate(list(self.stretches.gather(left_open).values()))
+        return np.asarray(rows[self._outlying(self, rows) != np.isin(rows, listed)])
+
+    def outliers_of(self, table: "SparkCounter") -> Ints:
+        """The rows of another table that are outliers among these. A sample of these proves most to be ordinary."""
+        d, enough, sample = self.radius.d, self.size - self.radius.min_far + 1, self._sample(self._room())[1]
+
+        def left_open(stretch: Stretch) -> Ints:
+            if len(sample) < enough:
+                return stretch.first + np.arange(len(stretch.values))
+            return stretch.first + np.flatnonzero(Index(sample, d, len(sample) - enough + 1).outlying(stretch.values))
+
+        rows = np.concatenate(list(table.stretches.gather(left_open).values()))
+        return np.asarray(rows[self._outlying(table, rows)])
+
+    def _outlying(self, table: "SparkCounter", rows: Ints) -> Bools:
+        """For some rows of a table, whether an exact count among these makes each an outlier."""
+        outlying, min_far = np.empty(len(rows), np.bool_), self.radius.min_far
         for start, stop in threads.spans(len(rows), CELLS // self.width):
-            batch = rows[start:stop]
-            outlying = self.far_counts(self.values(batch), self.radius.min_far - 1)[:, 0] >= self.radius.min_far
-            wrong.append(batch[outlying != np.isin(batch, listed)])
+            outlying[start:stop] = self.far_counts(table.values(rows[start:stop]), min_far - 1)[:, 0] >= min_far
             progress.advance("Counting neighbours", stop, len(rows))
-        return np.concatenate(wrong)
+        return outlying
 
     def short_of(self, rows: Ints, min_far: int, risk: float) -> Ints:
         seen = _EXPECTED * self.size // max(self.size - min_far + 1, 1)

@@ -1,13 +1,15 @@
-"""An outlier job's rows on a cluster. The real ones are Parquet files, and the decoys stay in the ledger."""
+"""An outlier job's rows on a cluster. Decoys stay in the ledger, and the other rows are Parquet files."""
 
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from dbaudit.errors import NoRows
 from dbaudit.io import columns
 from dbaudit.ledger import migrations
 from dbaudit.ledger.job import Job
@@ -15,8 +17,9 @@ from dbaudit.ledger.tasks import Tables
 from dbaudit.outliers import matrices, snapshots, tagging
 from dbaudit.outliers.definitions import Radius
 from dbaudit.outliers.plans import OutlierPlan
+from dbaudit.outliers.spaces import Searchable
 from dbaudit.runtime.arrays import Ints
-from dbaudit.spark import counting, parts, sources
+from dbaudit.spark import counting, parts, sources, spaces
 from dbaudit.spark.blocks import Blocks
 
 
@@ -39,17 +42,56 @@ class SentRowsOnSpark:
         parts.keep(self.real, place)
         self.place = place
 
+    def _stretches(self) -> Blocks[counting.Stretch]:
+        return self._rows(["row_number", "vals"]).then(
+            lambda _, rows: counting.Stretch(_first(rows), matrices.from_lists(rows["vals"]))
+        )
+
     def counter(self, radius: Radius) -> counting.SparkCounter:
         plan = self.job.plan
-        stretches = self._rows(["row_number", "vals"]).then(
-            lambda _, rows: counting.Stretch(rows["row_number"][0].as_py() - 1, matrices.from_lists(rows["vals"]))
+        return counting.SparkCounter(
+            self._stretches(), plan.rows + len(self.decoys), len(plan.coordinates.names), radius
         )
-        return counting.SparkCounter(stretches, plan.rows + len(self.decoys), len(plan.coordinates.names), radius)
+
+    def space(self) -> Searchable:
+        """No block has rows of both the source and the reference."""
+        plan, stretches = self.job.plan, self._stretches()
+        rows, width = plan.rows, len(plan.owners)
+
+        def labels(stretch: counting.Stretch) -> Ints:
+            """The number that each row's group was sent with, from 1 on."""
+            return np.asarray(stretch.values[:, width] if plan.group_column else np.ones(len(stretch.values)), np.int64)
+
+        def census(stretch: counting.Stretch) -> tuple[bool, Ints, Ints]:
+            held, first_rows, counts = np.unique(labels(stretch), return_index=True, return_counts=True)
+            return stretch.first >= rows, held[np.argsort(first_rows)], counts[np.argsort(first_rows)]
+
+        # Groups are numbered as they first appear, as they were in the source.
+        seen = list(stretches.gather(census).values())
+        in_order = pc.unique(np.concatenate([held for _, held, _ in seen])).to_numpy()
+        numbers = np.zeros(in_order.max() + 1, np.int64)
+        numbers[in_order] = np.arange(len(in_order))
+
+        def side(is_reference: bool) -> spaces.Side:
+            def own(_: int, x: counting.Stretch) -> counting.Stretch:
+                if (x.first >= rows) != is_reference:
+                    raise NoRows
+                values = np.ascontiguousarray(x.values[:, :width])
+                return counting.Stretch(x.first - rows * is_reference, values, numbers[labels(x)])
+
+            held, counts = map(np.concatenate, zip(*(x[1:] for x in seen if x[0] == is_reference), strict=True))
+            return spaces.Side(stretches.then(own), np.bincount(numbers[held], counts).astype(np.int64), width)
+
+        return spaces.of([side(False), side(True)] if plan.reference_column else [side(False)])
 
     def take(self, rows: Ints) -> pa.Table:
-        return _joined(
-            self._rows().gather(lambda x: x.take(counting.among(rows, x["row_number"][0].as_py() - 1, len(x))))
-        )
+        rows = np.unique(rows)
+        return _joined(self._rows().gather(lambda x: x.take(counting.among(rows, _first(x), len(x)))))
+
+    def places(self, tags: pa.ChunkedArray) -> Ints:
+        named = tagging.canonical(tags)
+        found = self._rows(["row_number", "tag"]).then(lambda _, x: (_first(x), snapshots.places_of(named, x)))
+        return counting.located(found, len(named))
 
     def with_tags(self, tags: pa.ChunkedArray) -> pa.Table:
         named = tagging.canonical(tags)
@@ -69,6 +111,10 @@ class SentRowsOnSpark:
         rows = self._rows()
         hands = rows.partitions
         parts.deal(rows, snapshots.range_of(hands), path, partial(snapshots.write, self.job, parts=hands))
+
+
+def _first(rows: pa.Table) -> int:
+    return int(rows["row_number"][0].as_py()) - 1
 
 
 def _joined(found: dict[int, pa.Table]) -> pa.Table:

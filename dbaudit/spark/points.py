@@ -1,9 +1,8 @@
-"""A source of points on a cluster: outliers/points.py, a block at a time."""
+"""A source of points on a cluster, once spark/reading.py has checked it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import pairwise
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,20 +11,18 @@ import pyarrow.compute as pc
 
 from dbaudit.choices import Metric
 from dbaudit.database import digests, queries, stages
-from dbaudit.errors import InputError, NoRows
-from dbaudit.io import columns
 from dbaudit.io.selection import Rows
-from dbaudit.io.sources import Connection, Source
 from dbaudit.ledger.job import Job
 from dbaudit.outliers import coordinates, identities, matrices, point_sources, points, snapshots, tagging
-from dbaudit.outliers import layout as layouts
 from dbaudit.outliers.definitions import Radius
-from dbaudit.outliers.layout import Layout, PointChoices
+from dbaudit.outliers.layout import Layout
 from dbaudit.outliers.plans import OutlierPlan
 from dbaudit.outliers.scaling import Scaling
+from dbaudit.outliers.spaces import Searchable
+from dbaudit.runtime import randomness
 from dbaudit.runtime.arrays import Floats, Ints
-from dbaudit.spark import counting, outlier_snapshots, quantiles, sources
-from dbaudit.spark.blocks import Blocks, cut, firsts
+from dbaudit.spark import counting, outlier_snapshots, quantiles, spaces
+from dbaudit.spark.blocks import Blocks
 from dbaudit.spark.counting import Stretch
 
 
@@ -34,64 +31,100 @@ class Part(NamedTuple):
 
     first: int
     rows: Rows
+    groups: Ints | None
+    layout: Layout
+    is_reference: bool
 
-    def numbers(self, layout: Layout, scaling: Scaling, kind: Any = np.float64) -> coordinates.Matrix:
-        return coordinates.numbers(self.rows, layout, every=True, gaps=scaling.gaps == "median", kind=kind)
+    def key(self) -> pa.ChunkedArray:
+        return identities.key_of(self.rows, self.layout.ids)
 
-    def matrix(
-        self, layout: Layout, scaling: Scaling, metric: Metric, levels: coordinates.Levels
-    ) -> coordinates.Matrix:
-        kind = coordinates.kind_for(layout, scaling.changes_values, coordinates.is_float32(self.rows.table, layout))
-        numbers = self.numbers(layout, scaling, kind)
-        scaling.apply(numbers.values)
-        values, owners = coordinates.finished(numbers, self.rows, layout, metric, levels)
-        return coordinates.Matrix(values.astype(np.float64, copy=False), owners)
 
-    def key(self, layout: Layout) -> pa.ChunkedArray:
-        return identities.key_of(self.rows, layout.ids)
+class Table(NamedTuple):
+    """The rows to judge, or those of the reference."""
+
+    parts: Blocks[Part]
+    sizes: Ints  # of the groups
+
+
+@dataclass(frozen=True)
+class Placing:
+    """How the rows of any block become coordinates."""
+
+    scaling: Scaling
+    metric: Metric
+    levels: list[pa.Array]  # the values of each category
+    kind: Any  # of the numbers while they are scaled
+
+    def numbers(self, part: Part) -> coordinates.Matrix:
+        gaps = self.scaling.gaps == "median"
+        return coordinates.numbers(part.rows, part.layout, every=True, gaps=gaps, kind=self.kind)
+
+    def values(self, part: Part) -> Floats:
+        numbers, levels = self.numbers(part), dict(zip(part.layout.categories, self.levels, strict=True))
+        with points._naming_the_reference(part.is_reference):
+            self.scaling.apply(numbers.values, part.groups)
+            return np.asarray(coordinates.finished(numbers, part.rows, part.layout, self.metric, levels).values, float)
 
 
 @dataclass
 class PointsOnSpark:
-    parts: Blocks[Part]
-    size: int
+    tables: Sequence[Table]  # the source's, and then the reference's if there is one
+    placing: Placing
     layout: Layout
-    scaling: Scaling
-    metric: Metric
-    levels: coordinates.Levels
     owners: list[str]
     is_float32: bool
     dropped: pa.Table
     empty: pa.Table  # with the layout's columns
 
-    def _matrix(self) -> Callable[[Part], coordinates.Matrix]:
-        return partial(Part.matrix, layout=self.layout, scaling=self.scaling, metric=self.metric, levels=self.levels)
+    def __post_init__(self) -> None:
+        self._parts, self.size = self.tables[0].parts, int(self.tables[0].sizes.sum())
+        self.scaling = self.placing.scaling
 
-    def _values(self) -> Blocks[Floats]:
-        matrix = self._matrix()
-        return self.parts.then(lambda _, part: matrix(part).values)
+    @cached_property
+    def space(self) -> Searchable:
+        return spaces.of([_side(table, self.placing.values, len(self.owners)) for table in self.tables])
+
+    def _values(self, table: int = 0) -> Blocks[Floats]:
+        placing = self.placing
+        return self.tables[table].parts.then(lambda _, part: placing.values(part))
 
     def counter(self, radius: Radius) -> counting.SparkCounter:
-        matrix = self._matrix()
-        stretches = self.parts.then(lambda _, part: Stretch(part.first, matrix(part).values))
-        return counting.SparkCounter(stretches, self.size, len(self.owners), radius)
+        side = _side(self.tables[0], self.placing.values, len(self.owners))
+        return counting.SparkCounter(side.stretches, self.size, side.width, radius)
+
+    def _taken(self, rows: Ints, names: list[str]) -> pa.Table:
+        distinct, places = np.unique(rows, return_inverse=True)
+        found = self._parts.gather(
+            lambda x: x.rows.table.select(names).take(counting.among(distinct, x.first, len(x.rows.table)))
+        )
+        return pa.concat_tables(found.values()).take(places)
 
     def take(self, rows: Ints) -> pa.Table:
-        found = self.parts.gather(lambda x: x.rows.table.take(counting.among(rows, x.first, len(x.rows.table))))
-        return pa.concat_tables(found.values()).select(self.layout.names)
+        return self._taken(rows, self.layout.names)
+
+    def keys(self, rows: Ints) -> pa.ChunkedArray:
+        return identities.joined(self._taken(rows, self.layout.ids), self.empty.schema)
 
     def find(self, keys: pa.ChunkedArray) -> Ints:
-        layout = self.layout
-        return np.concatenate(
-            list(self.parts.gather(lambda x: x.first + point_sources.matching(x.key(layout), keys)).values())
-        )
+        found = self._parts.gather(lambda x: x.first + point_sources.matching(x.key(), keys))
+        return np.concatenate(list(found.values()))
+
+    def places(self, keys: pa.ChunkedArray) -> Ints:
+        return counting.located(self._parts.then(lambda _, x: (x.first, identities.places(x.key(), keys))), len(keys))
 
     def shares(self) -> dict[str, float]:
-        return matrices.shares_of(matrices.pooled(self._values().gather(matrices.moments).values())[1], self.owners)
+        deviations = matrices.pooled(self._values().gather(matrices.moments).values())[1]
+        shares = matrices.shares_of(deviations, self.owners)
+        if len(shares) == 1 < len(self.owners):  # One vector has it all, even if it is the same in every row.
+            shares = {self.owners[0]: 1.0}
+        return dict.fromkeys(self.layout.columns, 0.0) | shares
 
     def digest(self) -> str:
-        sums = self.parts.gather(lambda part: digests.sums(part.rows.table)).values()
-        return digests.digest_of([[sum(each) for each in zip(*sums, strict=True)], digests.sums(self.dropped)])
+        tables = [self._parts.then(lambda _, part: part.rows.table)]
+        if len(self.tables) > 1:
+            tables.append(self._values(1).then(lambda _, values: pa.table({"vals": matrices.as_lists(values)})))
+        own, *others = ([sum(x) for x in zip(*each.gather(digests.sums).values(), strict=True)] for each in tables)
+        return digests.digest_of([own, digests.sums(self.dropped), *others])
 
     def ranges(self) -> pa.Table:
         found = pa.concat_tables(self._values().gather(matrices.ranges).values())
@@ -104,121 +137,48 @@ class PointsOnSpark:
         return pa.Table.from_pylist([merged], found.schema)
 
     def snapshot(self, job: Job[OutlierPlan], decoys: pa.Table | None) -> snapshots.SentRows:
-        assert decoys is not None
-        job = snapshots.with_decoys(job, decoys)
-        layout, matrix, head = self.layout, self._matrix(), tagging.header(self.empty, self.layout, self.dropped)
+        """The rows of a reference follow the source's in the files, since the ledger is on the driver."""
+        if decoys is None:
+            decoys = tagging.tagged_reference(job, np.empty((0, 1)))
+        rows_sent = self.size + len(decoys) + self.space.reference_size
+        job = snapshots.with_decoys(job, decoys).with_spec(rows_sent=rows_sent)
+        placing, head = self.placing, tagging.header(self.empty, self.layout, self.dropped)
+        numbers = randomness.generator().permutation(len(self.space.sizes)) + 1
 
         def tagged(_: int, part: Part) -> pa.Table:
-            row_numbers = part.first + 1 + np.arange(len(part.rows.table))
-            return tagging.tagged(job, part.rows.table, layout, matrix(part).values, row_numbers, head)
+            groups = None if part.groups is None else numbers[part.groups]
+            values = snapshots.as_sent(job.plan, placing.values(part), groups, part.is_reference)
+            if part.is_reference:  # Its rows are numbered from the end of the plan's.
+                return tagging.tagged_reference(job.with_plan(rows=job.plan.rows + part.first), values)
+            row_numbers = part.first + 1 + np.arange(len(values))
+            return tagging.tagged(job, part.rows.table, part.layout, values, row_numbers, head)
 
-        return outlier_snapshots.SentRowsOnSpark(job, self.parts.then(tagged), decoys)
-
-    def fitted(self) -> Scaling:
-        """_dbaudit_scaling, from statistics that are merged across the blocks."""
-        layout, width, scaling = self.layout, len(self.scaling.columns), self.scaling
-        values = self.parts.then(lambda _, part: part.numbers(layout, scaling).values)
-        fill = quantiles.of(values, self.size, [0.5])[:, 0] if scaling.gaps == "median" else np.full(width, np.nan)
-        values = values.then(lambda _, block: np.where(np.isnan(block), fill, block))
-        mean, deviation = matrices.pooled(values.gather(matrices.moments).values())
-        robust = scaling.method == "robust" and not np.isnan(mean).any()
-        quartiles = quantiles.of(values, self.size, [0.25, 0.5, 0.75]).tolist() if robust else [None] * width
-        numbers = {"fill": fill, "mean": mean, "deviation": deviation}
-        found = {name: pa.array(each, from_pandas=True) for name, each in numbers.items()}
-        found |= {"i": np.arange(width) + 1, "quartiles": pa.array(quartiles, pa.list_(pa.float64()))}
-        with stages.opened(statistics=pa.table(found)) as stage:
-            query = queries.call("_dbaudit_scaling_of", "statistics", scaling.columns, scaling.method, scaling.gaps)
-            return Scaling(**stage.one(query))
+        own, *others = (table.parts.then(tagged) for table in self.tables)
+        return outlier_snapshots.SentRowsOnSpark(job, own.followed_by(*others) if others else own, decoys)
 
 
-def read(source: Source, choices: PointChoices, con: Connection | None) -> PointsOnSpark:
-    nulls = choices.nulls
-
-    def select(_: int, table: pa.Table) -> tuple[int, tuple[Rows, Layout] | None]:
-        try:
-            return len(table), layouts.read(table, choices)
-        except NoRows:
-            return len(table), None
-
-    selected = (
-        sources.read(source, choices.selection(con), choices.needed, list(choices.features.values()))
-        .then(select)
-        .kept()
-    )
-    seen = selected.gather(lambda block: (block[0], block[1] and block[1][1]))
-    lines, layout = (
-        firsts({at: size for at, (size, _) in seen.items()}),
-        next(filter(None, (x for _, x in seen.values())), None),
-    )
-    if layout is None:
-        raise InputError("the table has no rows" + " that --where keeps" * bool(choices.where))
-
-    def numbered(number: int, block: tuple[int, tuple[Rows, Layout] | None]) -> Rows:
-        if block[1] is None:
-            raise NoRows
-        table, own = block[1][0].table, block[1][0].lines
-        own = lines[number] + (np.arange(len(table)) + 1 if own is None else own)
-        return Rows(table if choices.ids else columns.replaced(table, "row", pa.array(own)), own)
-
-    def survey(rows: Rows) -> tuple[int, pa.Table, pa.Table, tuple[Any, Any], list[str], coordinates.Levels]:
-        key = identities.key_of(rows, layout.ids)
-        identities.check_key(key, layout.ids)
-        rows, _, dropped = points.without_gaps(rows, key, layout, nulls)
-        owners = coordinates.numbers(rows, layout, every=True, gaps=nulls == "median").owners if len(rows.table) else []
-        ends = pc.min_max(key).as_py()
-        return (
-            len(rows.table),
-            rows.table.schema.empty_table(),
-            dropped.take(np.arange(len(dropped))),
-            (ends["min"], ends["max"]),
-            owners,
-            coordinates.levels_of([rows.table], layout.categories),
-        )
-
-    blocks = selected.then(numbered)
-    surveys = blocks.gather(survey)
-    sizes, empties, dropped, ranges, owners, found = zip(*surveys.values(), strict=True)
-    points.require_some(sum(sizes))
-    if any(before[1] >= after[0] for before, after in pairwise(sorted(ranges))):
-        _require_distinct(blocks, layout.ids)
-    starts = firsts(dict(zip(surveys, sizes, strict=True)))
-
-    def part(number: int, rows: Rows) -> Part:
-        if nulls == "drop":
-            rows = points.without_gaps(rows, rows.table[0], layout, nulls)[0]
-        if not len(rows.table):
-            raise NoRows
-        return Part(starts[number], rows)
-
-    if len(widths := {len(each) for each, size in zip(owners, sizes, strict=True) if size}) > 1:
-        raise InputError(
-            f"the lists are not all of one length: a row may have {min(widths):,} values or {max(widths):,}"
-        )
-    levels = {
-        name: coordinates.levels_of([pa.table({name: each[name]}) for each in found], [name])[name]
-        for name in layout.categories
-    }
-    scaling = Scaling(coordinates.names_of(numeric := max(owners, key=len)), choices.scale, nulls)
-    source_points = PointsOnSpark(
-        blocks.then(part),
-        sum(sizes),
-        layout,
-        scaling,
-        choices.metric,
-        levels,
-        coordinates.owners_of(numeric, choices.metric, levels),
-        coordinates.is_float32(empties[0], layout),
-        pa.concat_tables(dropped),
-        empties[0],
-    )
-    return (
-        replace(source_points, scaling=source_points.fitted()) if scaling.changes_values and numeric else source_points
-    )
+def _side(table: Table, values: Callable[[Part], Floats], width: int) -> spaces.Side:
+    return spaces.Side(table.parts.then(lambda _, x: Stretch(x.first, values(x), x.groups)), table.sizes, width)
 
 
-def _require_distinct(blocks: Blocks[Rows], ids: list[str]) -> None:
-    """Equal ids meet in one partition."""
-    hands = blocks.partitions
-    keys = blocks.then(lambda _, rows: pa.table({"key": identities.key_of(rows, ids)}))
-    dealt = keys.dealt(partial(cut, hand=f"hash(key) % {hands}", hands=hands), hands)
-    dealt.gather(lambda parts: identities.check_key(pa.concat_tables(parts)[0], ids))
+def fitted(table: Table, placing: Placing) -> Scaling:
+    """Each group is fitted where it is dealt. One table is fitted from statistics that are merged across its blocks."""
+    scaling, size = placing.scaling, int(table.sizes.sum())
+    side = _side(table, lambda part: placing.numbers(part).values, width := len(scaling.columns))
+    if len(table.sizes) > 1:
+        runs = spaces.dealt([side]).gather(lambda x: scaling.fitted(x.space.own.values, x.space.groups)).values()
+        names = ("fill", "centre", "spread")
+        return scaling.but(**{name: [x for run in runs for x in getattr(run, name)] for name in names})
+
+    values = side.stretches.then(lambda _, x: np.asarray(x.values, float))
+    fill = quantiles.of(values, size, [0.5])[:, 0] if scaling.gaps == "median" else np.full(width, np.nan)
+    values = values.then(lambda _, block: np.where(np.isnan(block), fill, block))
+    mean, deviation = matrices.pooled(values.gather(matrices.moments).values())
+    robust = scaling.method == "robust" and not np.isnan(mean).any()
+    quartiles = quantiles.of(values, size, [0.25, 0.5, 0.75]).tolist() if robust else [None] * width
+    numbers = {"fill": fill, "mean": mean, "deviation": deviation}
+    found = {name: pa.array(each, from_pandas=True) for name, each in numbers.items()}
+    found |= {"i": np.arange(width) + 1, "quartiles": pa.array(quartiles, pa.list_(pa.float64()))}
+    with stages.opened(statistics=pa.table(found)) as stage:
+        query = queries.call("_dbaudit_scaling_of", "statistics", scaling.columns, scaling.method, scaling.gaps)
+        return Scaling(**stage.one(query))

@@ -93,6 +93,59 @@ def test_an_outlier_job_with_its_snapshot_as_parquet(spark, cli):
     assert not Path(told["snapshot"]).exists()
 
 
+def shops(rows=400):
+    """Whole numbers, which tie, in shops that span the parts. One shop is too small to judge, and one has no name."""
+    rng = np.random.default_rng(1)
+    x, y = rng.standard_t(3, (2, rows)).round(1) * 10
+    shop = rng.choice(["north", "south", "east", None], rows).tolist()
+    shop[5] = shop[-5] = "kiosk"
+    columns = {"id": rng.permutation(rows), "x": x.round(), "y": y.round(), "shop": shop, "old": rng.random(rows) < 0.6}
+    columns |= {"lat": rng.normal(50, 3, rows), "lon": rng.normal(0, 9, rows), "gappy": np.where(x > 25, np.nan, y)}
+    return pa.table(columns | {"vector": list(rng.normal(1, 1, (rows, 6)).astype(np.float32))})
+
+
+def rounded(table):
+    """Sums over blocks round otherwise than one sum does."""
+    return [{k: f"{v:.9g}" if isinstance(v, float) else v for k, v in row.items()} for row in table.to_pylist()]
+
+
+XY, OLD = {"columns": ["x", "y"]}, {"reference_where": "old", "where": "NOT old"}
+QUESTIONS = {
+    "cosine": {"columns": "vector", "metric": "cosine", "neighbours": 4, "d": 0.15},
+    "haversine": {"columns": ["lat", "lon"], "metric": "haversine", "neighbours": 3, "d": 150},
+    "categories": XY | {"categories": ["shop", "old"], "scale": "robust", "neighbours": 3, "d": 1.1},
+    "top": XY | {"top": 12, "neighbours": 3},
+    "reference": OLD | {"columns": "vector", "categories": "shop", "p": 0.95, "d": 2.5},
+    "top-reference": OLD | XY | {"top": "5%", "scale": "standard"},
+    "by": {"columns": ["x", "gappy"], "by": ["shop", "old"], "nulls": "drop", "neighbours": 3, "d": 12},
+    "top-by-reference": OLD | XY | {"by": "shop", "top": 3, "scale": "robust"},
+}
+
+
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_a_question_is_mined_checked_and_outsourced_as_on_one_machine(spark, question):
+    table, options = shops(), QUESTIONS[question]
+    parts, outliers = skewed(table), dbaudit.outliers
+    found, summary = outliers.survey(parts, engine="spark", explain=True, **options)
+    expected, told = outliers.survey(table, explain=True, **options)
+    assert (rounded(found), summary["not_audited"]) == (rounded(expected), told["not_audited"])
+    assert summary["shares"] == told["shares"]
+    assert 2 < len(found) < 100
+
+    wrong = pa.table({"id": [*expected["id"].to_pylist()[2:], *table["id"].to_pylist()[10:14], 9999]})
+    on_spark, embedded = (report_of(outliers.check, parts, wrong, engine=e, **options) for e in ("spark", "embedded"))
+    assert on_spark.findings == embedded.findings != ()
+
+    outliers.outsource(parts, job="j", output="out", engine="spark", tolerance=0.3, **options)
+    answer = dbaudit.answer("out", engine="spark")
+    assert answer == dbaudit.answer("out")
+    on_spark, embedded = (
+        report_of(dbaudit.verify, "j", answer[1:], explain=True, repair=True, engine=e) for e in ("spark", "embedded")
+    )
+    assert on_spark.findings == embedded.findings != ()
+    assert rounded(on_spark.result) == rounded(embedded.result) == rounded(expected)
+
+
 def test_a_parquet_snapshot_of_format_1_is_verified(spark):
     with tarfile.open(ROOT / "fixtures" / "format1.tar.gz") as archive:
         archive.extractall(filter="data")

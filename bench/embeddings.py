@@ -5,18 +5,19 @@ a sample of the rows.
 """
 
 import statistics
-import tracemalloc
+import sys
+import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 from threadpoolctl import threadpool_limits
 
-from bench.harness import best_time, header, row, wanted
+import dbaudit
+from bench.harness import best_time, header, row, spawn, wanted
 from bench.outlier_peers import THREADS, brute_scores, estimate, faiss_scores, wide_gemm
-from dbaudit.outliers.kernels.index import Index
-from dbaudit.outliers.kernels.top import top
 from dbaudit.runtime import threads
 
 MODELS = {
@@ -33,7 +34,12 @@ def unit_vectors(model, tensor):
 
 
 def outliers(points, d, k):
-    return Index(points, d, len(points) - k).outliers()
+    return dbaudit.outliers.mine(points, d=d, neighbours=k)["row"].to_numpy() - 1
+
+
+def top(points, k, n):
+    found = dbaudit.outliers.mine(points, top=n, neighbours=k)
+    return found["row"].to_numpy() - 1, found["score"].to_numpy() ** 2
 
 
 def compare(name, points, k):
@@ -58,12 +64,11 @@ def compare(name, points, k):
 
 
 def memory(points):
-    """The points and the most that the largest job allocates beside them, in MB."""
-    tracemalloc.start()
-    top(points, max(NEIGHBOURS), round(max(SHARES) * len(points)))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return (points.nbytes + peak) / 1e6
+    """The peak MB of a process that loads the matrix and runs the largest job under the cosine metric."""
+    with tempfile.TemporaryDirectory() as place:
+        np.save(path := Path(place, "points.npy"), points)
+        job = f"top='{max(SHARES):%}', neighbours={max(NEIGHBOURS)}, metric='cosine'"
+        return spawn(sys.executable, "-c", f"import dbaudit, numpy; dbaudit.outliers.mine(numpy.load('{path}'), {job})")
 
 
 if __name__ == "__main__":
@@ -75,6 +80,6 @@ if __name__ == "__main__":
             for k in NEIGHBOURS:
                 outliers(points[:5000], 1.0, k), top(points[:5000], k, 5)  # loads the kernels
                 ratios += compare(name, points, k)
-            notes.append(f"{name}: {points.nbytes / 1e6:.0f} MB of data, {memory(points):.0f} MB of arrays at the peak")
+            notes.append(f"{name}: {points.nbytes / 1e6:.0f} MB of data, {memory(points):.0f} MB at the peak")
     with_d, ranked = map(statistics.geometric_mean, zip(*ratios, strict=True))
     print(f"\nGeometric means: {with_d:.1f}x with d, {ranked:.0f}x for the top rows", *notes, sep="\n")

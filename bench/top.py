@@ -12,19 +12,19 @@ from threadpoolctl import threadpool_limits
 from bench.harness import best_time, header, row, wanted
 from bench.outlier_jobs import jobs, matrix, mixture
 from bench.outlier_peers import THREADS, estimate, faiss_scores, kd_tree_scores, pyod_scores
-from dbaudit.outliers.kernels import groups
-from dbaudit.outliers.kernels.index import Index
-from dbaudit.outliers.kernels.top import scores, top
+from dbaudit.outliers import mine
+from dbaudit.outliers.kernels.top import scores
 from dbaudit.runtime import threads
 
 K, SHARE = 5, 0.005
 PEERS = {"cKDTree": kd_tree_scores, "PyOD": pyod_scores, "faiss": faiss_scores}
 
 
-def compare(name, points):
+def compare(name, table):
+    points = matrix(table)
     n = round(SHARE * len(points))
-    top(points, K, n)  # loads the kernels
-    ours, _ = best_time(partial(top, points, K, n))
+    mine(table, top=n)  # loads the kernels
+    ours, _ = best_time(partial(mine, table, top=n, neighbours=K))
     times, cells = [], []
     for peer, build in PEERS.items():
         seconds, rows, theirs = estimate(partial(build, points, K), points)
@@ -40,19 +40,23 @@ def compare(name, points):
 
 def compare_groups(columns, count=10_000, size=100):
     """Each way finds about one row in a hundred."""
-    points, starts = matrix(mixture(count * size, columns)), np.arange(count) * size
-    one, (_, best) = best_time(partial(top, points, K, count))
-    many, (_, bests) = best_time(partial(groups.top, points, starts, K, 1))
+    table = mixture(count * size, columns)
+    grouped = table.append_column("group", [np.random.default_rng(0).permutation(count * size) % count])
+    one, best = best_time(partial(mine, table, top=count))
+    many, bests = best_time(partial(mine, grouped, top=1, by="group"))
     row(columns, "top", one, many, f"{many / one:.2f}x")
-    one, _ = best_time(lambda: Index(points, np.sqrt(best[-1]), len(points) - K).outliers())
-    many, _ = best_time(partial(groups.outliers, points, starts, 0.999 * np.sqrt(bests), np.full(count, size - K)))
+    one, _ = best_time(partial(mine, table, d=best["score"][-1].as_py(), neighbours=K))
+    many, _ = best_time(partial(mine, grouped, d=np.median(bests["score"]), neighbours=K, by="group"))
     row(columns, "with d", one, many, f"{many / one:.2f}x")
+    one, _ = best_time(partial(mine, table, top=count, scale="robust"))
+    many, _ = best_time(partial(mine, grouped, top=1, by="group", scale="robust"))
+    row(columns, "top, scaled", one, many, f"{many / one:.2f}x")
 
 
 if __name__ == "__main__":
     with threads.limit(THREADS), threadpool_limits(THREADS):
         header("Table", "Rows found", "dbaudit (s)", *PEERS, "Ratio")
-        if ratios := [compare(name, matrix(table)) for name, table, *_ in jobs(mixtures=())]:
+        if ratios := [compare(name, table) for name, table, *_ in jobs(mixtures=())]:
             print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.1f}x")
         if wanted("groups"):
             header("Columns", "Question", "One table of 1M rows (s)", "10,000 groups of 100", "Ratio")

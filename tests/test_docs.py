@@ -40,11 +40,15 @@ def test_examples_run(page, request):
     """A guide runs three nights in a row, in one folder and on one connection."""
     if '"online_retail.csv.gz"' in page.read_text():
         shutil.copy(request.getfixturevalue("data") / "online_retail.csv.gz", ".")
+    if downloads := "hf_hub_download" in page.read_text():
+        request.getfixturevalue("data")  # It runs only where public data is wanted.
     shutil.copytree(ROOT / "fixtures", "fixtures")
     con = duckdb.connect()
     dbaudit.install(con)
     dbaudit.register(con)
-    for night in ("2026-03-02", "2026-03-03", "2026-03-04")[: 3 if page.parent.name == "guides" else 1]:
+    for night in ("2026-03-02", "2026-03-03", "2026-03-04")[
+        : 3 if page.parent.name == "guides" and not downloads else 1
+    ]:
         run_examples(page.read_text().replace("2026-03-02", night), con)
 
 

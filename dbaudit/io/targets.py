@@ -93,8 +93,10 @@ def write_table(
         if job is None or not exists:
             writer.create(_drop(con, table) if exists else table, result)
             return len(result)
-        own = databases.column_names(con, table)[: result.num_columns]
-        if sorted(map(str.lower, own)) != sorted(map(str.lower, result.column_names)):
+        held = [column.lower() for column in databases.column_names(con, table)]
+        needed = [column.lower() for column in result.column_names]
+        is_explained = needed[-2:] == ["deviant_column", "score"]  # Earlier nights may have had no score.
+        if sorted(held[: len(needed) - is_explained]) != sorted(needed[: len(needed) - is_explained]):
             raise InputError(f"the table {name!r} must start with the columns {', '.join(result.column_names)}")
         jobs_rows = f'FROM {databases.quoted(table)} WHERE job = {queries.literal(job)} COLLATE "binary"'
         if not force and con.execute(f"SELECT 1 {jobs_rows} LIMIT 1").fetchall():
@@ -105,6 +107,8 @@ def write_table(
             result = _unseen(
                 result, databases.select(con, f"SELECT {', '.join(map(queries.quote, ids))} {others}"), ids
             )
+        if is_explained and "score" not in held:
+            con.execute(f"ALTER TABLE {databases.quoted(table)} ADD COLUMN score DOUBLE")
         writer.replace(table, jobs_rows, result)
         return len(result)
 

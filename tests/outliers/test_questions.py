@@ -20,6 +20,7 @@ from sklearn.neighbors import NearestNeighbors
 import dbaudit
 from dbaudit import outliers
 from dbaudit.database import queries
+from dbaudit.io import sources
 
 
 def distances(rows, others, metric, with_kinds):
@@ -402,7 +403,8 @@ def test_the_macros_with_kernels_give_what_python_gives(registered, case, random
 def test_the_macros_check_scores_and_suggest_or_say_that_they_need_kernels(sql, request):
     sql.register("t", pa.table(TABLE))
     sql.register("a", pa.table(top_of(knn(SCALED) ** 2)))
-    query = "SELECT code, cause FROM dbaudit_check_outliers('t', 'id', ['x', 'y', 'z'], 'a', top := 20, scale := 'standard')"
+    call = queries.call("dbaudit_check_outliers", "t", "id", ["x", "y", "z"], "a", **TASK)
+    query = f"SELECT code, cause {call}"
     if request.node.callspec.params["sql"] == "plain SQL":
         with pytest.raises(duckdb.Error, match="need dbaudit shell"):
             sql.sql(query).fetchall()
@@ -425,3 +427,13 @@ def test_sqlite_mines_and_checks_lists_that_are_stored_as_json():
     assert lite.execute(verdict).fetchall() == [("accepted",)]
     lite.execute("DELETE FROM a WHERE rowid = 1")
     assert lite.execute(verdict).fetchall() == [("rejected",)]
+
+
+@pytest.mark.parametrize("output", ["cases.duckdb", "cases.sqlite"])
+def test_an_explained_result_has_scores_and_joins_nights_that_had_none(output):
+    by_share, by_count = (outliers.mine(TABLE, d=9, explain=True, **task) for task in ({"p": 0.99}, {"neighbours": 4}))
+    assert by_count["score"].to_pylist() == pytest.approx(knn(POINTS, 4)[by_count["id"]])
+    assert all(
+        dbaudit.save(found, output, job=str(night)) for night, found in enumerate([by_share, by_count, by_share])
+    )
+    assert sources.read(output)["score"].null_count == 2 * len(by_share) > 0

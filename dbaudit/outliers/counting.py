@@ -11,6 +11,7 @@ from dbaudit.outliers import matrices
 from dbaudit.outliers.definitions import Radius
 from dbaudit.outliers.kernels import sampling, top
 from dbaudit.outliers.kernels.index import Index
+from dbaudit.runtime import randomness
 from dbaudit.runtime.arrays import Bools, Floats, Ints
 
 _PLOTTED = 2000
@@ -49,18 +50,24 @@ class IndexCounter:
     def __init__(self, values: Floats, radius: Radius) -> None:
         self.size, self.radius = len(values), radius
         self._index = Index(values, radius.d, radius.min_far)
+        self._samples: dict[float, sampling.Sample] = {}
 
     def outliers(self) -> Ints:
         return self._index.outliers()
 
     def disputed(self, listed: Ints, risk: float, *, listed_too: bool) -> Ints:
         claimed = self._mask(listed)
-        return sampling.disputed(self._index, claimed, risk, None if listed_too else ~claimed)
+        return sampling.disputed(self._index, claimed, risk, None if listed_too else ~claimed, self._sample(risk))
 
     def short_of(self, rows: Ints, min_far: int, risk: float) -> Ints:
         if min_far > self.size or not len(rows):
             return rows
-        return sampling.disputed(self._index.at(min_far), self._mask(rows), risk, self._mask(rows))
+        return sampling.disputed(self._index.at(min_far), self._mask(rows), risk, self._mask(rows), self._sample(risk))
+
+    def _sample(self, risk: float) -> sampling.Sample | None:
+        if risk and risk not in self._samples:
+            self._samples[risk] = sampling.Sample(self._index, risk, randomness.generator())
+        return self._samples.get(risk)
 
     def _mask(self, rows: Ints) -> Bools:
         mask = np.zeros(self.size, np.bool_)

@@ -10,6 +10,7 @@ tree of its own, so that a row near the threshold pays for its neighbours in the
 import math
 from bisect import bisect_left
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,7 +59,7 @@ def cutoffs(seen: int, rows: int, enough: int, evidence: float) -> tuple[int, in
 
 
 class Sample:
-    """A secret order of the rows, drawn and packed only as far as it is looked at."""
+    """A secret order of the rows, drawn and packed only as far as it is looked at. It serves any threshold."""
 
     def __init__(self, index: Index, risk: float, rng: np.random.Generator) -> None:
         self._index, self._rng = index, rng
@@ -66,12 +67,19 @@ class Sample:
         self.ends = [0, *(_FIRST_LOOK << k for k in range(rows.bit_length()) if _FIRST_LOOK << k <= rows // 2)]
         self._evidence = math.log(max(len(self.ends) - 1, 1)) - math.log(risk)
         self.seen = np.zeros(rows, np.bool_)
-        self._looks: list[tuple[Callable[[Ints], Ints], int, int]] = []
+        self._counters: list[Callable[[Ints], Ints]] = []
+        self._cutoffs: dict[int, tuple[int, int]] = {}
+
+    def at(self, index: Index) -> "Sample":
+        """The same order, with what is packed of it, for the same search at another threshold."""
+        other = copy(self)
+        other._index, other._cutoffs = index, {}
+        return other
 
     @property
     def drawn(self) -> int:
         """How many stretches are ready."""
-        return len(self._looks)
+        return len(self._counters)
 
     def _draw(self, size: int) -> Ints:
         """The next `size` rows: uniform draws, of which those seen before are passed over."""
@@ -86,11 +94,12 @@ class Sample:
     def confirms(self, look: int, places: Ints, claimed: Bools, bounds: Ints) -> Bools:
         """Add the look's stretch to the rows' `bounds` on near rows seen, and say which claims are now confirmed."""
         if look == self.drawn:
-            limits = cutoffs(self.ends[look + 1], len(self.seen), self._index.enough, self._evidence)
             drawn = self._draw(self.ends[look + 1] - self.ends[look])
-            self._looks.append((self._index.search.counter(drawn, len(drawn) >= LONG_STRETCH), *limits))
-        count, most, fewest = self._looks[look]
-        bounds += count(places)
+            self._counters.append(self._index.search.counter(drawn, len(drawn) >= LONG_STRETCH))
+        if look not in self._cutoffs:
+            self._cutoffs[look] = cutoffs(self.ends[look + 1], len(self.seen), self._index.enough, self._evidence)
+        most, fewest = self._cutoffs[look]
+        bounds += self._counters[look](places)
         return np.where(claimed, bounds[:, 1] <= most, bounds[:, 0] >= fewest)
 
 
@@ -134,15 +143,20 @@ def _worthwhile_looks(index: Index, sample: Sample, claims: _Claims, taken: int)
     return best if best == taken else max(best, bisect_left(sample.ends, usual / 4) - 1)
 
 
-def disputed(index: Index, claimed: Bools, risk: float, asked: Bools | None = None) -> Ints:
-    """The rows, of those `asked`, whose claim an exact count refutes. Each is missed with chance at most `risk`."""
+def disputed(
+    index: Index, claimed: Bools, risk: float, asked: Bools | None = None, shared: Sample | None = None
+) -> Ints:
+    """The rows, of those `asked`, whose claim an exact count refutes. Each is missed with chance at most `risk`.
+
+    That holds for each row alone, so the tests of one answer may have a `shared` sample.
+    """
     sampled = risk and index.enough > _LEAST_ENOUGH
     doubtful = index.doubtful(asked, by_moments=not sampled)  # the first looks settle the same rows for less
     proved_ordinary = claimed.copy() if asked is None else claimed & asked
     proved_ordinary[index.rows[doubtful]] = False
     wrong, every = [np.flatnonzero(proved_ordinary)], np.flatnonzero(doubtful)
     worthwhile = sampled and len(every) * index.enough > _LEAST_WORK
-    sample = Sample(index, risk, randomness.generator()) if worthwhile else None
+    sample = (shared or Sample(index, risk, randomness.generator())).at(index) if worthwhile else None
 
     for start, stop in threads.spans(len(every), _TOGETHER):
         places, taken = every[start:stop], 0

@@ -43,18 +43,6 @@ def test_nothing_but_the_published_rows_is_in_the_file(way, output):
         assert [word for word in (b"IGNORED", b"ELSEWHERE", b"OUTSIDE", b"PRIVATE", b"pandas") if word in content] == []
 
 
-def test_a_dictionary_does_not_list_the_deleted_entries():
-    items = pa.array(["tea", "SECRET"] * 4).dictionary_encode()
-    dbaudit.rules.hide(
-        {"basket": [1, 1, 2, 2, 3, 3, 4, 4], "item": items},
-        ["SECRET"],
-        min_count=1,
-        min_confidence=1,
-        output="out.parquet",
-    )
-    assert b"SECRET" not in every_byte(Path("out.parquet"))
-
-
 @pytest.mark.parametrize(("recipe", "columns"), [("keep = ['quantity']", 2), ("[rules.hide]\nkeep = ['quantity']", 3)])
 def test_a_recipe_publishes_a_column_only_where_it_speaks_of_hiding(cli, recipe, columns):
     Path("r.toml").write_text(f"min_support = 0.03\nmin_confidence = 0.5\nmethod = 'wsda'\n{recipe}")

@@ -17,6 +17,7 @@ _OTHERWISE = {
     "--no-snapshot": "snapshot=False",
     "--feature": "features",
     "--append": "job",
+    "--only-new": "only_new",
     "--from-itemsets": "them to rules.from_itemsets",
 }
 _COMMANDS = {

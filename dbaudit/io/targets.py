@@ -55,7 +55,7 @@ class Target:
         if not self.path.exists():
             with outputs.aside(self.path) as draft:
                 with connections.drafted(draft, _PORTABLE) as con:
-                    write_table(result, con, self.table, self.force, self.job)
+                    write_table(result, con, self.table, self.force, self.job, self.new_by)
                 ours = draft.stat()
             if os.path.samestat(ours, self.path.stat()):  # or else another writer has made the file meanwhile
                 return len(result)
@@ -83,6 +83,8 @@ def _drop(con: Connection, table: databases.Name) -> databases.Name:
 def write_table(
     result: pa.Table, con: Connection, name: str, force: bool, job: str | None, new_by: list[str] | None = None
 ) -> int | None:
+    if new_by == ["row"]:
+        raise InputError("--only-new needs ids, since a row's number names another row each night; give --id")
     if job is not None:
         if columns.find(result, "job"):
             raise InputError("--append adds a column 'job', and the result has one")

@@ -26,13 +26,16 @@ from dbaudit.outliers import (
     listing,
     metrics,
     point_sources,
+    scores,
     verdicts,
 )
+from dbaudit.outliers.cases import Case
 from dbaudit.outliers.definitions import Radius, Top
 from dbaudit.outliers.layout import Features, PointChoices
 from dbaudit.outliers.points import Reference
 from dbaudit.outliers.spaces import Searchable
 from dbaudit.report.audit import Finding, Report, Scene
+from dbaudit.runtime import engines
 from dbaudit.runtime.arrays import Ints
 from dbaudit.thresholds import Share
 
@@ -87,7 +90,11 @@ def check(
     given = untrusted.read(answer, answer_table, con, data.layout.ids, room)
     path = sources.path_of(source, con)
     is_trimmed = bool(path and files.has_lines(files.parts(path)[0]))
-    facts: dict[str, Any] = {"rows": data.size, "not_audited": identities.id_list(data.dropped)}
+    facts: dict[str, Any] = {
+        "rows": data.size,
+        "is_float32": data.is_float32,
+        "not_audited": identities.id_list(data.dropped),
+    }
     if point_sources.is_plain(definition, data):
         listed, checked = listing.outliers(data, given, answer_label, is_trimmed)
         facts |= verdicts.columns_seen(given, checked)
@@ -96,7 +103,7 @@ def check(
     def unscaled() -> Searchable:
         return point_sources.read(source, choices.but(scale="none"), con, others, definition).space
 
-    case = comparing.Case(
+    case = Case(
         data.space,
         definition,
         metric,
@@ -107,6 +114,11 @@ def check(
     )
     lines, checked = listing.lines(data, given, answer_label, is_trimmed, with_scores=isinstance(definition, Top))
     outcome = comparing.judge(case, lines)
+    if any(finding.code == "wrong_score" for finding in outcome.findings) and _is_a_source_column(
+        scores.column_of(given, data.layout.names), source, choices, con
+    ):
+        lines, checked = listing.lines(data, given, answer_label, is_trimmed, with_scores=False)
+        outcome = comparing.judge(case, lines)
     if outcome.findings and data.layout.ids == ["row"]:
         _require_counting_from_one(data, lines.names, lambda rows: np.array_equal(rows, np.sort(outcome.outliers)))
     facts |= comparing.facts_of(case, outcome, bool(data.layout.by)) | verdicts.columns_seen(given, checked)
@@ -133,8 +145,7 @@ def _by_counting(
     marked = {"outlier": claimed}
     if len(wrong) or len(claimed) < len(listed):
         d, least, chance = map(queries.literal, (radius.d, metrics.ROUNDING.get(metric, 0.0), risk))
-        rounding = f"greatest(_dbaudit_rounding(e, {d}), {least})"
-        test = f"{d}, {radius.min_far}, 0, e.whole, {rounding}, NULL, '{level}', {chance}"
+        test = f"{d}, {radius.min_far}, 0, e.whole, _dbaudit_is_coarse(e, {d}), {least}, NULL, '{level}', {chance}"
         with stages.opened(extent=_extent(data), listed=pa.table({"id": listed})) as stage:
             stage.put(points=_numbered(data, np.union1d(claimed, wrong)))
             stage.keep("returned", queries.call("_dbaudit_returned_ids", "points", "listed"))
@@ -145,6 +156,13 @@ def _by_counting(
         marked |= verdicts.marks_of(evidence)
     scene = Scene.of(coordinates.names_of(data.owners), counting.plotted(counter.values, data.size, marked))
     return replace(verdicts.report(level, risk, facts, findings, borderline), scene=scene)
+
+
+def _is_a_source_column(name: str | None, source: Source, choices: PointChoices, con: Connection | None) -> bool:
+    """An answer may return whole rows, with a column of the source's own that is called score or distance."""
+    if name is None or engines.on_spark(source):
+        return False
+    return io_columns.find(choices.selection(con).load(source, choices.ids, None), name) is not None
 
 
 def _extent(data: point_sources.PointSource) -> pa.Table:

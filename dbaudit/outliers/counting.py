@@ -110,12 +110,15 @@ def recount(stage: stages.Stage, counter: Counter, rows: Ints, decoys: Floats) -
     floor = stage.keep("limits", queries.call("_dbaudit_recount_limits", len(rows), "test"))["floor"][0].as_py()
     of_decoys = pa.table({"row_number": numbers, "far": far_decoys(counter, decoys, probes)})
     stage.put(counted=far_counts(counter, numbers, probes, floor), of_decoys=of_decoys)
-    stage.keep("narrow", queries.call("_dbaudit_recounted", "counted", "of_decoys", "limits"))
+    stage.put(counts=stage.keep("narrow", queries.call("_dbaudit_recounted", "counted", "of_decoys", "limits")))
     doubted = np.asarray(stage.fetch(queries.call("_dbaudit_doubted", "narrow", "returned", "test"))[0], np.int64)
+    if not len(doubted):
+        return
+    probes = counter.values(doubted - 1)
+    stage.put(again=pa.table({"vals": matrices.as_lists(probes.astype(np.float64))}))
     for name, side in ("inside", -1), ("outside", 1):
-        limits = stage.one(queries.call("_dbaudit_band_limits", "test", side))
-        at = counter.at(limits["d"]) if len(doubted) else counter
-        stage.put(**{name: far_counts(at, doubted, counter.values(doubted - 1), limits["floor"])})
+        limits = stage.one(queries.call("_dbaudit_band_limits", "again", "test", side))
+        stage.put(**{name: far_counts(counter.at(limits["d"]), doubted, probes, limits["floor"])})
     stage.keep("counts", queries.call("_dbaudit_widened", "narrow", "inside", "outside"))
 
 

@@ -9,7 +9,7 @@ from dbaudit.errors import InputError
 from dbaudit.io import columns as io_columns
 from dbaudit.io import marks, texts
 from dbaudit.outliers import claims, identities, point_sources, scores
-from dbaudit.outliers.comparing import Answer
+from dbaudit.outliers.cases import Answer
 
 
 def lines(

@@ -4,6 +4,7 @@ Under cosine, rows are scaled to length 1. Under haversine, they are points on a
 way the straight line between two rows, their *chord*, grows with their distance in the metric.
 """
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -60,6 +61,10 @@ def _to_length_one(rows: Points) -> Points:
 
 
 def _on_the_earth(degrees: Points, names: list[str], row_name: Callable[[int], str]) -> Points:
+    if re.search(r"(?i)(^|[^a-z])(lon|lng)", names[0]) and re.search(r"(?i)(^|[^a-z])lat", names[1]):
+        raise InputError(
+            f"haversine takes the latitude first, so name {names[1]!r} and then {names[0]!r} with --columns"
+        )
     for at, (word, most) in enumerate([("latitude", 90), ("longitude", 360)]):
         if len(bad := np.flatnonzero(np.abs(degrees[:, at]) > most)):
             raise InputError(

@@ -12,10 +12,11 @@ from dbaudit.runtime.arrays import Bools, Floats, Ints
 
 _SEEN = 2000  # more scores that are looked at, to learn how the column is rounded
 
+_NAMES = re.compile(r"(?i)((decision|outlier|anomaly|knn|kth|nn|k)[ _]?)?(score|dist|distance)s?_?")
 _AGREEING = """
     WITH parsed AS (SELECT *, _dbaudit_written(score) AS written FROM stated),
          rounded AS (SELECT _dbaudit_precision(written) AS digits FROM parsed)
-    SELECT _dbaudit_agrees(written.value, least(greatest(written.value, low), high), digits, false)
+    SELECT _dbaudit_agrees(written.value, least(greatest(written.value, low), high), digits, true)
     FROM parsed, rounded WHERE low IS NOT NULL ORDER BY line ASC
 """
 
@@ -27,7 +28,9 @@ def column_of(given: pa.Table, others: Sequence[str]) -> str | None:
         values = read(given, last) if given.num_columns <= 2 and columns.holds_numbers(given, last) else None
         return last if values is not None and np.any(as_numbers(values) % 1 > 0) else None
     taken = {name.lower() for name in others}
-    named = [name for name in given.column_names if name.lower() not in taken and re.search("score|dist", name, re.I)]
+    named = [name for name in given.column_names if name.lower() not in taken and _NAMES.fullmatch(name.strip())]
+    if [name for name in given.column_names if name not in columns.index_names(given)] == ["0"]:  # an unnamed series
+        return "0"
     return columns.find(given.select(named), "score") or (named[0] if len(named) == 1 else None)
 
 

@@ -109,6 +109,8 @@ def report(
         proved += f" Its other {facts['scores_not_checked']:,} scores were not checked." * bool(
             facts["scores_not_checked"]
         )
+    if facts.get("is_float32") and not findings and (borderline or "scores_checked" in facts):
+        proved += " The table is float32, so the rounding of float32 arithmetic was allowed for."
     proved += "" if findings else unchecked(facts["ignored"])
     if dropped := len(facts["not_audited"]):
         reason = "a NULL or for too small a group" if "groups" in facts else "a NULL"

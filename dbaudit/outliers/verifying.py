@@ -13,6 +13,7 @@ from dbaudit.errors import InputError
 from dbaudit.io import columns, texts, untrusted
 from dbaudit.ledger.tasks import Audit
 from dbaudit.outliers import claims, comparing, counting, explaining, matrices, scores, snapshots, tagging, verdicts
+from dbaudit.outliers.cases import Answer, Case, Faults
 from dbaudit.outliers.definitions import Radius, Top
 from dbaudit.report.audit import Report, Scene
 from dbaudit.runtime.arrays import Ints
@@ -40,10 +41,10 @@ def _by_comparing(sent: snapshots.SentRows, given: pa.Table, audit: Audit) -> Re
         given, picked = given.filter(picked), None
     rows = sent.places(given[tag])
     spelt = pc.utf8_lower(pc.utf8_trim_whitespace(texts.of(columns.plain(given[tag]))))
-    answer = comparing.Answer(rows, spelt, picked, scores.read(given, score) if score else None)
+    answer = Answer(rows, spelt, picked, scores.read(given, score) if score else None)
 
     extent = pa.Table.from_pylist([plan.coordinates.as_dict()]).select(["low", "high", "whole", "is_float32"])
-    case = comparing.Case(
+    case = Case(
         space,
         plan.definition,
         "euclidean",
@@ -51,7 +52,8 @@ def _by_comparing(sent: snapshots.SentRows, given: pa.Table, audit: Audit) -> Re
         lambda some: sent.take(some).select(["row_number", "id", "tag"]),
         job.id[:8],
     )
-    outcome, head = comparing.judge(case, answer), snapshots.described(sent)
+    relevant = _relevant(given, names).drop_columns(columns.find(given, "strict") or [])
+    outcome, head = comparing.judge(case, answer, _altered(sent, relevant)), snapshots.described(sent)
     result = tagging.result(job, sent.take(outcome.outliers), head).take(np.argsort(np.argsort(outcome.outliers)))
     if outcome.ranking:
         result = explaining.extended(
@@ -61,13 +63,26 @@ def _by_comparing(sent: snapshots.SentRows, given: pa.Table, audit: Audit) -> Re
         result = explaining.extended(
             result, explaining.in_space(space, outcome.outliers, plan.definition, plan.metric, plan.owners)
         )
-    facts = {"rows": plan.rows, "not_audited": head["dropped"], "id_columns": head["ids"]} | comparing.facts_of(
-        case, outcome, bool(plan.group_column)
-    )
-    facts |= verdicts.columns_seen(given, list(filter(None, [tag, score, label])))
+    facts = {
+        "rows": plan.rows,
+        "not_audited": head["dropped"],
+        "id_columns": head["ids"],
+        "is_float32": plan.coordinates.is_float32,
+    } | comparing.facts_of(case, outcome, bool(plan.group_column))
+    facts |= verdicts.columns_seen(given, list(filter(None, [*relevant.column_names, score, label])))
     report = verdicts.report("exact", 0.0, facts, outcome.findings, outcome.borderline, job.name, result)
     disputed = verdicts.for_provider(outcome.findings, outcome.evidence, 0)
     return replace(report, scene=comparing.scene_of(case, outcome, plan.owners), disputed=disputed)
+
+
+def _altered(sent: snapshots.SentRows, answer: pa.Table) -> Faults:
+    """The rows that came back with other values, if the answer has any values beside its tags."""
+    if answer.num_columns == 1:
+        return {}
+    with stages.opened(dbaudit_rows=sent.with_tags(answer[0]), answer=answer, **sent.job.tables()) as stage:
+        returned = queries.call("_dbaudit_returned_tags", sent.job.name, "answer")
+        found = stage.fetch(f"SELECT row_number - 1, min(altered) {returned} WHERE altered IS NOT NULL GROUP BY 1")
+    return {"altered_values": list(zip(*found.to_pydict().values(), strict=True))}
 
 
 def _by_counting(sent: snapshots.SentRows, radius: Radius, given: pa.Table, audit: Audit) -> Report:
@@ -100,7 +115,12 @@ def _by_counting(sent: snapshots.SentRows, radius: Radius, given: pa.Table, audi
         )
 
     facts = {"rows": plan.rows, "d": radius.facts()["d"], "min_far": radius.min_far} | plan.decoys.facts()
-    facts |= {"returned": returned.num_rows, "not_audited": head["dropped"], "id_columns": head["ids"]}
+    facts |= {
+        "returned": returned.num_rows,
+        "not_audited": head["dropped"],
+        "id_columns": head["ids"],
+        "is_float32": plan.coordinates.is_float32,
+    }
     checked = [*answer.column_names, *filter(None, [label])]
     if returned["strict"].null_count or level == "decoys":  # It is then not all true or false, or it is trusted.
         checked = [name for name in checked if name != columns.find(given, "strict")]

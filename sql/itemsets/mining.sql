@@ -2,13 +2,11 @@
 
 -- The relation `found` with one more column, `tie`, which orders rows that are otherwise equal. `sides` names its
 -- columns of codes. In a small result `tie` follows those, compared as lists. In a large one, sorting lists would
--- double the time, so it is 0.
+-- double the time, so it is NULL.
 CREATE OR REPLACE MACRO _dbaudit_with_ties(found, sides) AS TABLE
     FROM query(format(
-        'SELECT *, row_number() OVER (ORDER BY {0})::INTEGER AS tie {1} WHERE (SELECT _dbaudit_is_fully_ordered(count(*)) {1})
-         UNION ALL
-         SELECT *, 0 {1} WHERE NOT (SELECT _dbaudit_is_fully_ordered(count(*)) {1})',
-        _dbaudit_commas(list_transform(sides, lambda side: side || ' ASC')), _dbaudit_from(found)));
+        'SELECT *, CASE WHEN (SELECT _dbaudit_is_fully_ordered(count(*)) {1}) THEN [{0}] END AS tie {1}',
+        _dbaudit_commas(sides), _dbaudit_from(found)));
 
 -- (items, count, support), commonest first, and then as _dbaudit_with_ties says. `_coded` is the baskets with a
 -- number (a code) for each item, `_names` has the item of each code, and `_goal` says which itemsets are wanted.

@@ -36,7 +36,7 @@ CREATE OR REPLACE MACRO _dbaudit_returned_tags(job_name, answer) AS TABLE
 
 -- The relation `test` for a job. `planned` is the row of _dbaudit_outlier_job.
 CREATE OR REPLACE MACRO _dbaudit_job_test(job_name, planned, level, risk) AS TABLE
-    SELECT unnest(_dbaudit_outlier_test(j.d, j.min_far, j.min_far_strict, j.whole, _dbaudit_rounding(j, j.d), j.prefix, level, risk))
+    SELECT unnest(_dbaudit_outlier_test(j.d, j.min_far, j.min_far_strict, j.whole, _dbaudit_is_coarse(j, j.d), 0, j.prefix, level, risk))
     FROM query_table(planned) j
     WHERE dbaudit_require(j.min_far > 0, 'job ' || job_name || ' has top, by or reference, so verify it from Python or the command line')
       AND dbaudit_require(level <> 'decoys' OR least(j.far_decoys, j.near_decoys) >= j.decoys_wanted, format(

@@ -29,7 +29,7 @@ CREATE OR REPLACE MACRO dbaudit_check_outliers(
              SELECT t.row_number, 'real' AS kind, t.id::VARCHAR AS id, NULL::UUID AS tag, t.vals FROM _table t),
          _test AS MATERIALIZED (
              SELECT unnest(_dbaudit_outlier_test(_dbaudit_radius(d), _dbaudit_min_far(p, neighbours, n.rows), NULL::BIGINT,
-                                                f.whole, _dbaudit_rounding(f, _dbaudit_radius(d)), NULL, level, risk))
+                                                f.whole, _dbaudit_is_coarse(f, _dbaudit_radius(d)), 0, NULL, level, risk))
              FROM _dbaudit_count_points('_table') n, 
                   (SELECT r.*, _dbaudit_are_float32(t.types) AS is_float32 FROM _dbaudit_ranges('_table') r, _dbaudit_types(source, cols) t) f),
          _returned AS MATERIALIZED (FROM _dbaudit_returned_ids('_table', '_ids')),

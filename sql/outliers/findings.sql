@@ -3,19 +3,24 @@
 --   returned  (row_number, given, strict, altered)     the answer's rows; row_number is NULL where `given` names no row
 --   test      one row, from _dbaudit_outlier_test
 
--- How far, relatively, another program's distance near d may lie from the exact one. In float64 that is 1e-9. A float32
--- table may be mined in float32, where the usual sum of products errs by some units in the last place of a row's
--- squared length. Small whole numbers are exact even there. `extent` has the fields of _dbaudit_ranges, and is_float32.
-CREATE OR REPLACE MACRO _dbaudit_rounding(extent, d) AS list_transform(
-    [list_sum(list_transform(extent.low, lambda low, i: greatest(low * low, extent.high[i] * extent.high[i])))],
-    lambda reach: CASE WHEN extent.is_float32 IS NOT TRUE OR extent.whole AND d = floor(d) AND 4 * reach < 2 ** 24 THEN 1e-9
-                       ELSE least(greatest(2 ** -21 * reach / greatest(d * d, 1e-300), 1e-6), 1e-2) END)[1];
+-- Whether an honest provider's arithmetic may be coarse: a float32 table may be mined in float32. Small whole numbers are
+-- exact even there. `extent` has the fields of _dbaudit_ranges, and is_float32.
+CREATE OR REPLACE MACRO _dbaudit_is_coarse(extent, d) AS coalesce(extent.is_float32, false) AND NOT (
+    extent.whole AND d = floor(d)
+    AND 4 * list_sum(list_transform(extent.low, lambda low, i: greatest(low * low, extent.high[i] * extent.high[i]))) < 2 ** 24);
 
--- `prefix` starts the job's tags, and is NULL for a list of ids. Integers up to d * d are exact in float64, and so
--- is the comparison of their root with d while d is at most 2^25; then rounding excuses nothing.
-CREATE OR REPLACE MACRO _dbaudit_outlier_test(d, min_far, min_far_strict, whole, rounding, prefix, level, risk) AS {
-    'd': d, 'min_far': min_far, 'min_far_strict': min_far_strict, 'prefix': prefix::VARCHAR, 'rounding': rounding::DOUBLE,
-    'rounds': rounding > 1e-9 OR NOT (whole AND d = floor(d) AND d <= 2 ** 25),
+-- How far, relatively, another program may be off at the distance d from a row of this `length`. The usual sum of
+-- products in float32 errs by some units in the last place of the two rows' squared lengths.
+CREATE OR REPLACE MACRO _dbaudit_rounding(is_coarse, length, d) AS
+    CASE WHEN is_coarse THEN least(greatest(2 ** -21 * (length + d) ** 2 / greatest(d * d, 1e-300), 1e-6), 1e-2) ELSE 1e-9 END;
+
+-- `prefix` starts the job's tags, and is NULL for a list of ids. `least_rounding` is what the metric allows for.
+-- Integers up to d * d are exact in float64, and so is the comparison of their root with d while d is at most 2^25;
+-- then rounding excuses nothing.
+CREATE OR REPLACE MACRO _dbaudit_outlier_test(d, min_far, min_far_strict, whole, is_coarse, least_rounding, prefix, level, risk) AS {
+    'd': d, 'min_far': min_far, 'min_far_strict': min_far_strict, 'prefix': prefix::VARCHAR,
+    'is_coarse': is_coarse, 'least_rounding': least_rounding::DOUBLE,
+    'rounds': is_coarse OR least_rounding > 0 OR NOT (whole AND d = floor(d) AND d <= 2 ** 25),
     'level': CASE WHEN dbaudit_require(_dbaudit_text(level) IN ('sampled', 'exact') OR _dbaudit_text(level) = 'decoys' AND prefix IS NOT NULL,
                                        'level must be sampled or exact, or decoys for a job') THEN level END,
     'risk': CASE WHEN level = 'sampled' THEN _dbaudit_fraction(risk, 'risk')::DOUBLE ELSE 0 END
@@ -35,11 +40,15 @@ CREATE OR REPLACE MACRO _dbaudit_recounted(counted, of_decoys, limits) AS TABLE
 CREATE OR REPLACE MACRO _dbaudit_doubted(counts, returned, test) AS TABLE
     SELECT DISTINCT n.row_number
     FROM query_table(counts) n LEFT JOIN query_table(returned) r USING (row_number), query_table(test) t
-    WHERE t.rounding > 1e-9 AND ((r.row_number IS NOT NULL) <> (n.far >= t.min_far) OR r.strict <> (n.far >= t.min_far_strict));
+    WHERE (t.is_coarse OR t.least_rounding > 0)
+      AND ((r.row_number IS NOT NULL) <> (n.far >= t.min_far) OR r.strict <> (n.far >= t.min_far_strict));
 
--- One row, (d, floor), for counting them at the inner (-1) or the outer (1) `side` of the band.
-CREATE OR REPLACE MACRO _dbaudit_band_limits(test, side) AS TABLE
-    SELECT t.d * (1 + side * t.rounding) AS d, greatest(t.min_far - 1, 0) AS floor FROM query_table(test) t;
+-- One row, (d, floor), for counting those rows, `doubted` (vals), at the inner (-1) or the outer (1) `side` of their band.
+-- The longest of them sets it. A huge row that is claimed rightly is not among them, and so excuses nothing.
+CREATE OR REPLACE MACRO _dbaudit_band_limits(doubted, test, side) AS TABLE
+    SELECT t.d * (1 + side * greatest(_dbaudit_rounding(t.is_coarse, r.length, t.d), t.least_rounding)) AS d,
+           greatest(t.min_far - 1, 0) AS floor
+    FROM query_table(test) t, (SELECT coalesce(sqrt(max(list_dot_product(x.vals, x.vals))), 0) AS length FROM query_table(doubted) x) r;
 
 CREATE OR REPLACE MACRO _dbaudit_widened(counts, inside, outside) AS TABLE
     SELECT n.* REPLACE (coalesce(o.far, n.far_least) AS far_least, coalesce(i.far, n.far_most) AS far_most)
@@ -75,8 +84,10 @@ CREATE OR REPLACE MACRO _dbaudit_recount(sent, returned, test) AS TABLE
     _of_decoys AS (FROM _dbaudit_far_counts('_decoys', '_probes', '_unlimited')),
     _narrow AS MATERIALIZED (FROM _dbaudit_recounted('_counted', '_of_decoys', '_limits')),
     _again AS MATERIALIZED (FROM _probes SEMI JOIN _dbaudit_doubted('_narrow', returned, test) USING (row_number)),
-    _inner_limits AS (FROM _dbaudit_band_limits(test, -1)), _inside AS (FROM _dbaudit_far_counts('_claims', '_again', '_inner_limits')),
-    _outer_limits AS (FROM _dbaudit_band_limits(test, 1)), _outside AS (FROM _dbaudit_far_counts('_claims', '_again', '_outer_limits'))
+    _inner_limits AS (FROM _dbaudit_band_limits('_again', test, -1)),
+    _inside AS (FROM _dbaudit_far_counts('_claims', '_again', '_inner_limits')),
+    _outer_limits AS (FROM _dbaudit_band_limits('_again', test, 1)),
+    _outside AS (FROM _dbaudit_far_counts('_claims', '_again', '_outer_limits'))
     FROM _dbaudit_widened('_narrow', '_inside', '_outside');
 
 -- Whether a count shows that a claim about `threshold` is wrong, whichever way the provider's distances rounded.

@@ -437,3 +437,47 @@ def test_an_explained_result_has_scores_and_joins_nights_that_had_none(output):
         dbaudit.save(found, output, job=str(night)) for night, found in enumerate([by_share, by_count, by_share])
     )
     assert sources.read(output)["score"].null_count == 2 * len(by_share) > 0
+
+
+LINE = pd.DataFrame({"id": range(6), "x": [0, 0.1, 0.2, 0.3, 1.44, 5.0]})
+ONE = {"top": 1, "neighbours": 1, "columns": "x"}
+
+
+def test_an_answer_that_singles_out_no_row_does_not_pass():
+    true = knn(LINE[["x"]], 1)
+    assert codes(report_of(outliers.check, LINE, LINE[["id"]].assign(score=3.56), **ONE)) == {"wrong_score"}
+    assert codes(report_of(outliers.check, LINE, LINE[["id"]].assign(score=true, label=0), **ONE)) == {
+        "missing_outlier"
+    }
+    with pytest.raises(dbaudit.InputError, match="too few digits"):
+        outliers.check(LINE.assign(x=[0, 1, 2, 3, 4, 5.3]), LINE[["id"]].assign(score=1), **ONE)
+
+
+@pytest.mark.parametrize("task", [{"top": 2}, {"d": 99.8}, {"d": 99.8, "by": "site"}])
+def test_one_huge_float32_value_excuses_no_other_row(task):
+    table = pd.DataFrame({"id": range(7), "x": np.array([0, 1, 2, 103, -99.6, 1e5, 3], np.float32), "site": 1})
+    assert outliers.check(table, [5, 3], neighbours=1, columns="x", **task).accepted
+    assert not report_of(outliers.check, table, [5, 4], neighbours=1, columns="x", **task).accepted
+
+
+def test_whole_rows_whole_scores_and_a_saved_series_are_accepted():
+    table = LINE.assign(district=7, score=0.5)
+    pd.Series(knn(LINE[["x"]], 1)).to_csv("series.csv")
+    for answer in (table[5:], pd.DataFrame({"id": [5], "distance": [4]}), "series.csv"):
+        assert outliers.check(table, answer, **ONE).accepted
+
+
+def test_a_job_for_top_rows_checks_returned_values():
+    outliers.outsource(LINE, job="j", output="out", **ONE)
+    row = pd.read_parquet("out/data.parquet").nlargest(1, "x")
+    assert dbaudit.verify("j", row).accepted
+    assert codes(report_of(dbaudit.verify, "j", row.assign(x=777.0))) == {"altered_values"}
+
+
+def test_swapped_coordinates_and_row_numbers_as_lasting_ids_are_refused():
+    with pytest.raises(dbaudit.InputError, match="latitude first"):
+        outliers.mine(
+            {"id": [1, 2], "longitude": [0, 1], "latitude": [60, 60]}, top=1, neighbours=1, metric="haversine"
+        )
+    with pytest.raises(dbaudit.InputError, match="needs ids"):
+        dbaudit.save(outliers.mine(POINTS, top=1), duckdb.connect(), job="j", only_new="row")

@@ -15,6 +15,7 @@ from dbaudit.runtime import threads
 
 PARQUET = (".parquet", ".pq")
 
+_LONG_LIST = 32
 _JSON = (".json", ".jsonl", ".ndjson")
 _COMPRESSED = (".gz", ".bz2", ".lz4", ".zst")
 _ENCODINGS = ["utf-8", "cp1252"]  # in this order, unless a byte order mark names another
@@ -100,7 +101,17 @@ def has_lines(path: Path) -> bool:
 
 def open_parquet(path: Path) -> pq.ParquetFile:
     """Spark's default timestamps would wrap around outside the years 1677 to 2262, if read as nanoseconds."""
-    return pq.ParquetFile(path, pre_buffer=False, coerce_int96_timestamp_unit="us")
+    return pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20, coerce_int96_timestamp_unit="us")
+
+
+def _from_parquet(parquet: pq.ParquetFile, wanted: list[str] | None) -> pa.Table:
+    """Long lists are read some rows at a time. Arrow needs four times their size to read a row group of them whole."""
+    first = parquet.metadata.row_group(0) if parquet.num_row_groups else None
+    longest = max((first.column(at).num_values for at in range(first.num_columns)), default=0) if first else 0
+    if not first or longest <= _LONG_LIST * first.num_rows:
+        return parquet.read(wanted, use_threads=threads.unlimited())
+    rows = max((1 << 21) * first.num_rows // longest, 1)
+    return pa.Table.from_batches(parquet.iter_batches(rows, columns=wanted, use_threads=threads.unlimited()))
 
 
 def _read_part(
@@ -114,7 +125,7 @@ def _read_part(
             with open_parquet(path) as parquet:
                 names = parquet.schema_arrow.names
                 wanted = None if (picked := pick(names)) == names else picked
-                return parquet.read(wanted, use_threads=threads.unlimited())
+                return _from_parquet(parquet, wanted)
     content = lines(path, table)
     with reading(path):
         if extension(path) == ".arff":

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from dbaudit.choices import Metric
 from dbaudit.database import digests, queries, stages
+from dbaudit.io import columns
 from dbaudit.io.selection import Rows
 from dbaudit.ledger.job import Job
 from dbaudit.outliers import coordinates, identities, matrices, point_sources, points, snapshots, tagging
@@ -33,7 +34,16 @@ class Part(NamedTuple):
     rows: Rows
     groups: Ints | None
     layout: Layout
+    widths: dict[str, int]  # of the vectors
     is_reference: bool
+
+    def numbers(self, *, gaps: bool, kind: Any = np.float64) -> coordinates.Matrix:
+        """A block whose lists are all missing cannot tell their length, so they become lists of gaps."""
+        table = self.rows.table
+        for name, width in self.widths.items():
+            if table[name].null_count == len(table):
+                table = columns.replaced(table, name, matrices.as_lists(np.full((len(table), width), np.nan)))
+        return coordinates.numbers(Rows(table, self.rows.lines), self.layout, every=True, gaps=gaps, kind=kind)
 
     def key(self) -> pa.ChunkedArray:
         return identities.key_of(self.rows, self.layout.ids)
@@ -56,8 +66,7 @@ class Placing:
     kind: Any  # of the numbers while they are scaled
 
     def numbers(self, part: Part) -> coordinates.Matrix:
-        gaps = self.scaling.gaps == "median"
-        return coordinates.numbers(part.rows, part.layout, every=True, gaps=gaps, kind=self.kind)
+        return part.numbers(gaps=self.scaling.gaps == "median", kind=self.kind)
 
     def values(self, part: Part) -> Floats:
         numbers, levels = self.numbers(part), dict(zip(part.layout.categories, self.levels, strict=True))

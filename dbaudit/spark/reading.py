@@ -32,6 +32,7 @@ class _Selected(NamedTuple):
 
     blocks: Blocks[Rows]
     layout: Layout
+    widths: dict[str, int]  # of the vectors
     is_reference: bool
 
 
@@ -90,10 +91,12 @@ def _selected(source: Source, choices: PointChoices, con: Connection | None, *, 
 
     given = sources.read(source, choices.selection(con), choices.needed, list(choices.features.values()))
     selected = given.then(select).kept()
-    seen = selected.gather(lambda block: (block[0], block[1] and block[1][1]))
-    lines = firsts({at: size for at, (size, _) in seen.items()})
-    if (layout := next(filter(None, (x for _, x in seen.values())), None)) is None:
-        raise InputError("the table has no rows" + " that --where keeps" * bool(choices.where))
+    seen = selected.gather(lambda block: (block[0], block[1] and (block[1][1], _widths(*block[1]))))
+    lines, found = firsts({at: size for at, (size, _) in seen.items()}), [x for _, x in seen.values() if x]
+    if not found:
+        total = sum(size for size, _ in seen.values())
+        raise InputError(f"--where keeps none of the {total:,} rows" if total else "the table has no rows")
+    widths = {name: width for _, each in found for name, width in each.items()}
 
     def numbered(number: int, block: tuple[int, tuple[Rows, Layout] | None]) -> Rows:
         if block[1] is None:
@@ -102,7 +105,13 @@ def _selected(source: Source, choices: PointChoices, con: Connection | None, *, 
         own = lines[number] + (np.arange(len(table)) + 1 if own is None else own)
         return Rows(table if choices.ids else columns.replaced(table, "row", pa.array(own)), own)
 
-    return _Selected(selected.then(numbered), layout, is_reference)
+    return _Selected(selected.then(numbered), found[0][0], widths, is_reference)
+
+
+def _widths(rows: Rows, layout: Layout) -> dict[str, int]:
+    """The length of the first list in each column that has any."""
+    lengths = {name: pc.first(pc.list_value_length(rows.table[name])).as_py() for name in layout.vectors}
+    return {name: length for name, length in lengths.items() if length}
 
 
 def _reference(
@@ -156,7 +165,7 @@ def _numbered(sides: Sequence[_Selected], nulls: str, neighbours: int) -> Sequen
 
 def _surveyed(side: _Selected, numbering: Numbering | None, nulls: str) -> tuple[Table, list[_Survey]]:
     """The rows that count, once every block is checked."""
-    blocks, layout, is_reference = side
+    blocks, layout, widths, is_reference = side
 
     def counted(number: int, rows: Rows) -> tuple[Rows, Ints | None, pa.Table, pa.Table]:
         rows, with_gaps = _whole(rows, layout, nulls)
@@ -178,7 +187,7 @@ def _surveyed(side: _Selected, numbering: Numbering | None, nulls: str) -> tuple
             with_gaps,
             in_small_groups,
             (ends["min"], ends["max"]),
-            coordinates.numbers(rows, layout, every=True, gaps=nulls == "median").owners if size else [],
+            Part(0, rows, groups, layout, widths, is_reference).numbers(gaps=nulls == "median").owners if size else [],
             list(coordinates.levels_of([rows.table], layout.categories).values()),
         )
 
@@ -187,8 +196,8 @@ def _surveyed(side: _Selected, numbering: Numbering | None, nulls: str) -> tuple
         groups, counts = map(np.concatenate, zip(*(x.sizes for x in surveys.values()), strict=True))
         points.require_some(counts.sum())
         if len(shapes := {tuple(x.owners) for x in surveys.values() if x.owners}) > 1:
-            widths = " or ".join(f"{width:,}" for width in sorted(set(map(len, shapes))))
-            raise InputError(f"the lists in a column are not all of one length; a row has {widths} values in all")
+            lengths = " or ".join(f"{width:,}" for width in sorted(set(map(len, shapes))))
+            raise InputError(f"the lists in a column are not all of one length; a row has {lengths} values in all")
     if any(before[1] >= after[0] for before, after in pairwise(sorted(x.ends for x in surveys.values()))):
         _require_distinct(blocks, layout.ids)
     starts = firsts({at: int(x.sizes[1].sum()) for at, x in surveys.items()})
@@ -197,7 +206,7 @@ def _surveyed(side: _Selected, numbering: Numbering | None, nulls: str) -> tuple
         rows, groups, *_ = counted(number, rows)
         if not len(rows.table):
             raise NoRows
-        return Part(starts[number], rows, groups, layout, is_reference)
+        return Part(starts[number], rows, groups, layout, widths, is_reference)
 
     return Table(blocks.then(part), np.bincount(groups, counts).astype(np.int64)), list(surveys.values())
 

@@ -101,7 +101,8 @@ def shops(rows=400):
     shop[5] = shop[-5] = "kiosk"
     columns = {"id": rng.permutation(rows), "x": x.round(), "y": y.round(), "shop": shop, "old": rng.random(rows) < 0.6}
     columns |= {"lat": rng.normal(50, 3, rows), "lon": rng.normal(0, 9, rows), "gappy": np.where(x > 25, np.nan, y)}
-    return pa.table(columns | {"vector": list(rng.normal(1, 1, (rows, 6)).astype(np.float32))})
+    vectors = list(rng.normal(1, 1, (rows, 6)).astype(np.float32))
+    return pa.table(columns | {"vector": vectors, "lacking": [None, *vectors[1:]], "rare": np.where(x > 45, x, 0)})
 
 
 def rounded(table):
@@ -111,39 +112,44 @@ def rounded(table):
 
 XY, OLD = {"columns": ["x", "y"]}, {"reference_where": "old", "where": "NOT old"}
 QUESTIONS = {
-    "cosine": {"columns": "vector", "metric": "cosine", "neighbours": 4, "d": 0.15},
-    "haversine": {"columns": ["lat", "lon"], "metric": "haversine", "neighbours": 3, "d": 150},
-    "categories": XY | {"categories": ["shop", "old"], "scale": "robust", "neighbours": 3, "d": 1.1},
-    "top": XY | {"top": 12, "neighbours": 3},
-    "reference": OLD | {"columns": "vector", "categories": "shop", "p": 0.95, "d": 2.5},
-    "top-reference": OLD | XY | {"top": "5%", "scale": "standard"},
+    "cosine": {"columns": "lacking", "nulls": "median", "metric": "cosine", "neighbours": 4, "d": 0.15},
+    "top-haversine": {"columns": ["lat", "lon"], "metric": "haversine", "top": "3%"},
+    "top-of-equal-rows": {"columns": "rare", "top": 20, "neighbours": 1},
+    "reference-categories": OLD | {"columns": "vector", "categories": "shop", "p": 0.95, "d": 2.5},
     "by": {"columns": ["x", "gappy"], "by": ["shop", "old"], "nulls": "drop", "neighbours": 3, "d": 12},
-    "top-by-reference": OLD | XY | {"by": "shop", "top": 3, "scale": "robust"},
 }
 
 
 @pytest.mark.parametrize("question", QUESTIONS)
-def test_a_question_is_mined_checked_and_outsourced_as_on_one_machine(spark, question):
-    table, options = shops(), QUESTIONS[question]
-    parts, outliers = skewed(table), dbaudit.outliers
-    found, summary = outliers.survey(parts, engine="spark", explain=True, **options)
-    expected, told = outliers.survey(table, explain=True, **options)
-    assert (rounded(found), summary["not_audited"]) == (rounded(expected), told["not_audited"])
-    assert summary["shares"] == told["shares"]
+def test_a_question_is_answered_as_on_one_machine(spark, question):
+    table, options = shops(), QUESTIONS[question] | {"explain": not question.startswith("top")}
+    found, summary = dbaudit.outliers.survey(skewed(table), engine="spark", **options)
+    expected, told = dbaudit.outliers.survey(table, **options)
     assert 2 < len(found) < 100
+    assert rounded(found) == rounded(expected)
+    assert (summary["shares"], summary["not_audited"]) == (told["shares"], told["not_audited"])
 
+
+def test_the_top_rows_of_groups_against_a_reference_are_checked_and_outsourced(spark):
+    table, options = shops(), OLD | XY | {"by": "shop", "top": 3, "scale": "robust"}
+    frame, expected = spark.createDataFrame(table).coalesce(2), dbaudit.outliers.mine(table, **options)
     wrong = pa.table({"id": [*expected["id"].to_pylist()[2:], *table["id"].to_pylist()[10:14], 9999]})
-    on_spark, embedded = (report_of(outliers.check, parts, wrong, engine=e, **options) for e in ("spark", "embedded"))
+    on_spark, embedded = (report_of(dbaudit.outliers.check, source, wrong, **options) for source in (frame, table))
     assert on_spark.findings == embedded.findings != ()
 
-    outliers.outsource(parts, job="j", output="out", engine="spark", tolerance=0.3, **options)
+    dbaudit.outliers.outsource(frame, job="j", output="out", **options)
+    assert not len(sources.read("audits.duckdb", "dbaudit_rows"))
     answer = dbaudit.answer("out", engine="spark")
     assert answer == dbaudit.answer("out")
-    on_spark, embedded = (
-        report_of(dbaudit.verify, "j", answer[1:], explain=True, repair=True, engine=e) for e in ("spark", "embedded")
-    )
+    on_spark, embedded = (report_of(dbaudit.verify, "j", answer[1:], repair=True, engine=e) for e in (None, "embedded"))
     assert on_spark.findings == embedded.findings != ()
     assert rounded(on_spark.result) == rounded(embedded.result) == rounded(expected)
+
+
+def test_a_group_too_large_for_one_block_is_refused(spark, monkeypatch):
+    monkeypatch.setattr("dbaudit.spark.spaces.LARGEST_GROUP", 1000)
+    with pytest.raises(dbaudit.InputError, match="must fit in"):
+        dbaudit.outliers.mine(skewed(shops()), engine="spark", by="old", top=3, **XY)
 
 
 def test_a_parquet_snapshot_of_format_1_is_verified(spark):

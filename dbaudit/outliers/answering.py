@@ -13,7 +13,7 @@ from dbaudit.outliers import point_sources
 from dbaudit.outliers.definitions import Definition, Radius, Top
 from dbaudit.outliers.layout import PointChoices
 from dbaudit.outliers.plans import OutlierRequest
-from dbaudit.outliers.points import Reference
+from dbaudit.outliers.sides import Reference
 
 
 def answer(request: OutlierRequest, sent: Source) -> pa.Table:

@@ -32,7 +32,7 @@ from dbaudit.outliers import (
 from dbaudit.outliers.cases import Case
 from dbaudit.outliers.definitions import Radius, Top
 from dbaudit.outliers.layout import Features, PointChoices
-from dbaudit.outliers.points import Reference
+from dbaudit.outliers.sides import Reference
 from dbaudit.outliers.spaces import Searchable
 from dbaudit.report.audit import Finding, Report, Scene
 from dbaudit.runtime import engines

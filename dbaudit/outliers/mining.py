@@ -11,7 +11,7 @@ from dbaudit.io.sources import Connection, PathLike, Source
 from dbaudit.outliers import definitions, explaining, identities, point_sources
 from dbaudit.outliers.definitions import Definition, Top
 from dbaudit.outliers.layout import Features, PointChoices
-from dbaudit.outliers.points import Reference
+from dbaudit.outliers.sides import Reference
 from dbaudit.report.summary import Summary
 from dbaudit.thresholds import Share
 

@@ -20,7 +20,7 @@ from dbaudit.outliers.definitions import Definition
 from dbaudit.outliers.layout import Features, PointChoices
 from dbaudit.outliers.plans import OutlierJob, OutlierPlan
 from dbaudit.outliers.point_sources import PointSource
-from dbaudit.outliers.points import Reference
+from dbaudit.outliers.sides import Reference
 from dbaudit.thresholds import Share
 
 

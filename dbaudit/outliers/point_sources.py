@@ -13,6 +13,7 @@ from dbaudit.outliers.definitions import Definition, Radius
 from dbaudit.outliers.layout import Layout, PointChoices
 from dbaudit.outliers.plans import OutlierPlan
 from dbaudit.outliers.scaling import Scaling
+from dbaudit.outliers.sides import Reference
 from dbaudit.outliers.spaces import Searchable
 from dbaudit.runtime import engines, threads
 from dbaudit.runtime.arrays import Ints
@@ -123,7 +124,7 @@ def read(
     source: sources.Source,
     choices: PointChoices,
     con: sources.Connection | None = None,
-    reference: points.Reference | None = None,
+    reference: Reference | None = None,
     definition: Definition | None = None,
     *,
     job: bool = False,

@@ -21,7 +21,7 @@ from dbaudit.outliers import metrics, points
 from dbaudit.outliers.definitions import LARGEST, Top
 from dbaudit.outliers.kernels.index import Index
 from dbaudit.outliers.layout import Features, PointChoices
-from dbaudit.outliers.points import Reference
+from dbaudit.outliers.sides import Reference
 from dbaudit.runtime import engines
 from dbaudit.runtime.arrays import Floats, Ints
 

@@ -14,11 +14,20 @@ from dbaudit.errors import InputError, NoRows
 from dbaudit.io import columns
 from dbaudit.io.selection import Rows
 from dbaudit.io.sources import Connection, Source
-from dbaudit.outliers import coordinates, identities, points
+from dbaudit.outliers import coordinates, identities
 from dbaudit.outliers import layout as layouts
 from dbaudit.outliers.layout import Layout, PointChoices
-from dbaudit.outliers.points import Reference
 from dbaudit.outliers.scaling import Scaling
+from dbaudit.outliers.sides import (
+    Reference,
+    Side,
+    grouped,
+    naming_the_reference,
+    require_enough,
+    require_same_width,
+    require_some,
+    without_gaps,
+)
 from dbaudit.runtime.arrays import Ints
 from dbaudit.spark import sources
 from dbaudit.spark.blocks import Blocks, cut, firsts
@@ -58,16 +67,10 @@ def read(
         sides.append(_reference(reference, source, choices, con, layout))
     numberings = _numbered(sides, choices.nulls, neighbours or 1) if layout.by else [None] * len(sides)
     tables, surveys = zip(*map(partial(_surveyed, nulls=choices.nulls), sides, numberings), strict=True)
-    others = int(tables[-1].sizes.sum())
-    if (neighbours or 1) > others - (not reference) and (neighbours or reference):
-        bound = "at most the number of rows in the reference" if reference else "under the number of rows"
-        raise InputError(f"--neighbours must be {bound}, {others:,}")
+    require_enough(int(tables[-1].sizes.sum()), neighbours, in_reference=bool(reference))
 
     numeric, in_reference = _owners(surveys[0]), _owners(surveys[-1])
-    if len(numeric) != len(in_reference):
-        raise InputError(
-            f"a row of the reference has {len(in_reference):,} values, and one of the source {len(numeric):,}"
-        )
+    require_same_width(len(numeric), len(in_reference))
     levels: coordinates.Levels = {}
     for at, name in enumerate(layout.categories):
         levels |= coordinates.levels_of([pa.table({name: x.levels[at]}) for each in surveys for x in each], [name])
@@ -117,9 +120,8 @@ def _widths(rows: Rows, layout: Layout) -> dict[str, int]:
 def _reference(
     reference: Reference, source: Source, choices: PointChoices, con: Connection | None, layout: Layout
 ) -> _Selected:
-    """It needs no id, and only the columns that are mined."""
-    wanted = choices.but(id=[], row_numbers=True, keep=[], where=reference.where, columns=layout.numeric, exclude=[])
-    with points._naming_the_reference():
+    wanted = reference.choices(choices, layout)
+    with naming_the_reference():
         if reference.table is not None:
             raise InputError("Spark takes no --reference-table; give those rows as a DataFrame or as Parquet")
         return _selected(source if reference.source is None else reference.source, wanted, con, is_reference=True)
@@ -127,7 +129,7 @@ def _reference(
 
 def _whole(rows: Rows, layout: Layout, nulls: str) -> tuple[Rows, pa.Table]:
     """The rows that are not dropped for a gap, and the ids of those that are."""
-    rows, _, dropped = points.without_gaps(rows, rows.table[0], layout, nulls)
+    rows, _, dropped = without_gaps(rows, rows.table[0], layout, nulls)
     return rows, dropped
 
 
@@ -135,7 +137,7 @@ def _groups(rows: Rows, layout: Layout) -> Ints:
     """The group of each row of a block, numbered as they appear in it."""
     if not len(rows.table):
         return np.empty(0, np.int64)
-    return np.asarray(points._grouped([points._Side(rows, layout)], 0)[1][0].groups)
+    return np.asarray(grouped([Side(rows, layout)], 0)[1][0].groups)
 
 
 def _numbered(sides: Sequence[_Selected], nulls: str, neighbours: int) -> Sequence[Numbering | None]:
@@ -150,12 +152,12 @@ def _numbered(sides: Sequence[_Selected], nulls: str, neighbours: int) -> Sequen
     found, told = [side.blocks.gather(partial(witnesses, layout=side.layout)) for side in sides], []
     for side, each in zip(sides, found, strict=True):
         labels = pa.concat_tables(table for table, _ in each.values())
-        with points._naming_the_reference(side.is_reference):
-            points.require_some(len(labels))
-        told.append(points._Side(Rows(labels, np.arange(len(labels))), side.layout))
+        with naming_the_reference(side.is_reference):
+            require_some(len(labels))
+        told.append(Side(Rows(labels, np.arange(len(labels))), side.layout))
 
     numberings = []
-    for before, after, each in zip(told, points._grouped(told, neighbours)[1], found, strict=True):
+    for before, after, each in zip(told, grouped(told, neighbours)[1], found, strict=True):
         numbers = np.full(len(before.rows.table), -1)
         numbers[after.rows.lines] = after.groups
         starts = firsts({at: len(table) for at, (table, _) in each.items()})
@@ -191,10 +193,10 @@ def _surveyed(side: _Selected, numbering: Numbering | None, nulls: str) -> tuple
             list(coordinates.levels_of([rows.table], layout.categories).values()),
         )
 
-    with points._naming_the_reference(is_reference):
+    with naming_the_reference(is_reference):
         surveys = blocks.then(survey).gather(lambda found: found)
         groups, counts = map(np.concatenate, zip(*(x.sizes for x in surveys.values()), strict=True))
-        points.require_some(counts.sum())
+        require_some(counts.sum())
         if len(shapes := {tuple(x.owners) for x in surveys.values() if x.owners}) > 1:
             lengths = " or ".join(f"{width:,}" for width in sorted(set(map(len, shapes))))
             raise InputError(f"the lists in a column are not all of one length; a row has {lengths} values in all")

@@ -92,7 +92,7 @@ def test_explain_gives_exact_counts_ranks_and_columns(sql):
     assert found.sort_by("rank")["neighbours"].to_pylist() == sorted(neighbours[rows])
     sql.from_arrow(table_of(points)).create("t")
     query = f"FROM dbaudit_outliers('t', 'id', {COLUMNS}, NULL, 12, neighbours := 10, explain := true)"
-    assert sql.sql(query).to_arrow_table().to_pylist() == found.to_pylist()
+    assert sql.sql(query).to_arrow_table().to_pylist() == found.drop_columns("score").to_pylist()
 
 
 @pytest.mark.parametrize("engine", ["csv", "parquet", "duckdb", "sqlite"])

@@ -14,11 +14,12 @@ from dbaudit.database import digests, queries, stages
 from dbaudit.io import columns
 from dbaudit.io.selection import Rows
 from dbaudit.ledger.job import Job
-from dbaudit.outliers import coordinates, identities, matrices, point_sources, points, snapshots, tagging
+from dbaudit.outliers import coordinates, identities, matrices, point_sources, snapshots, tagging
 from dbaudit.outliers.definitions import Radius
 from dbaudit.outliers.layout import Layout
 from dbaudit.outliers.plans import OutlierPlan
 from dbaudit.outliers.scaling import Scaling
+from dbaudit.outliers.sides import naming_the_reference
 from dbaudit.outliers.spaces import Searchable
 from dbaudit.runtime import randomness
 from dbaudit.runtime.arrays import Floats, Ints
@@ -70,7 +71,7 @@ class Placing:
 
     def values(self, part: Part) -> Floats:
         numbers, levels = self.numbers(part), dict(zip(part.layout.categories, self.levels, strict=True))
-        with points._naming_the_reference(part.is_reference):
+        with naming_the_reference(part.is_reference):
             self.scaling.apply(numbers.values, part.groups)
             return np.asarray(coordinates.finished(numbers, part.rows, part.layout, self.metric, levels).values, float)
 

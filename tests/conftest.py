@@ -33,7 +33,11 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for test in items:
-        if "data" in test.fixturenames or test.path.parent.name == "spark" or test.path.name == "test_faults.py":
+        if (
+            "data" in test.fixturenames
+            or test.path.parent.name == "spark"
+            or test.path.stem in ("test_faults", "test_interrupts")
+        ):
             test.add_marker(pytest.mark.thorough)
 
 

@@ -31,7 +31,9 @@ def shell(script):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.name, marks=[pytest.mark.thorough] * (page.parent.name == "guides"))
+        pytest.param(
+            page, id=page.name, marks=[pytest.mark.thorough] * (page.name not in ("README.md", "python.md", "sql.md"))
+        )
         for page in PAGES
         if re.search("```(sh|python|sql)\n", page.read_text())
     ],

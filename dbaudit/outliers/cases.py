@@ -35,6 +35,7 @@ class Case:
     named: Callable[[Ints], pa.Table]  # the row_number, id and tag of some ascending rows
     prefix: str | None = None  # of a job's tags
     unscaled: Callable[[], Searchable] | None = None
+    is_float32: bool = False  # whether the source is
 
     @property
     def size(self) -> int:
@@ -51,4 +52,4 @@ class Case:
         band = "_dbaudit_rounding(_dbaudit_is_coarse(e, a.d), a.length, a.d)::DOUBLE"
         with stages.opened(extent=self.extent, asked=asked) as stage:
             found = stage.fetch(f"SELECT {band} FROM asked a, extent e ORDER BY a.line ASC")[0]
-        return np.asarray(np.maximum(found.to_numpy(), metrics.ROUNDING.get(self.metric, 0)))
+        return np.asarray(np.maximum(found.to_numpy(), metrics.least_rounding(self.metric, self.is_float32, distances)))

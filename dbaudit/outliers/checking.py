@@ -107,10 +107,11 @@ def check(
         data.space,
         definition,
         metric,
-        _extent(data),
+        _extent(data, metric),
         partial(_named, data),
         None,
         unscaled if scale != "none" else None,
+        data.is_float32,
     )
     lines, checked = listing.lines(data, given, answer_label, is_trimmed, with_scores=isinstance(definition, Top))
     outcome = comparing.judge(case, lines)
@@ -144,9 +145,11 @@ def _by_counting(
     borderline: list[dict[str, Any]] = []
     marked = {"outlier": claimed}
     if len(wrong) or len(claimed) < len(listed):
-        d, least, chance = map(queries.literal, (radius.d, metrics.ROUNDING.get(metric, 0.0), risk))
+        d, least, chance = map(
+            queries.literal, (radius.d, metrics.least_rounding(metric, data.is_float32, np.array([radius.d]))[0], risk)
+        )
         test = f"{d}, {radius.min_far}, 0, e.whole, _dbaudit_is_coarse(e, {d}), {least}, NULL, '{level}', {chance}"
-        with stages.opened(extent=_extent(data), listed=pa.table({"id": listed})) as stage:
+        with stages.opened(extent=_extent(data, metric), listed=pa.table({"id": listed})) as stage:
             stage.put(points=_numbered(data, np.union1d(claimed, wrong)))
             stage.keep("returned", queries.call("_dbaudit_returned_ids", "points", "listed"))
             stage.keep("sent", "SELECT row_number, 'real' AS kind, id::VARCHAR AS id, NULL::VARCHAR AS tag FROM points")
@@ -165,8 +168,8 @@ def _is_a_source_column(name: str | None, source: Source, choices: PointChoices,
     return io_columns.find(choices.selection(con).load(source, choices.ids, None), name) is not None
 
 
-def _extent(data: point_sources.PointSource) -> pa.Table:
-    return data.ranges().append_column("is_float32", [[data.is_float32]])
+def _extent(data: point_sources.PointSource, metric: Metric) -> pa.Table:
+    return data.ranges().append_column("is_float32", [[metrics.sums_in_float32(metric, data.is_float32)]])
 
 
 def _named(data: point_sources.PointSource, rows: Ints) -> pa.Table:

@@ -16,7 +16,6 @@ from dbaudit.runtime import threads
 from dbaudit.runtime.arrays import Floats
 
 EARTH_RADIUS = 6371.0  # kilometres
-ROUNDING = {"haversine": 2e-6}  # Other programs take the radius as 6371.0088 or 6371.009.
 
 _GREATEST = {"cosine": 2.0, "haversine": np.pi * EARTH_RADIUS}
 
@@ -36,6 +35,21 @@ def distances(metric: Metric, squared_chords: Floats) -> Floats:
         return squared_chords / 2
     chords = np.sqrt(squared_chords)
     return chords if metric == "euclidean" else 2 * EARTH_RADIUS * np.arcsin(np.minimum(chords / (2 * EARTH_RADIUS), 1))
+
+
+def least_rounding(metric: Metric, is_float32: bool, chords: Floats) -> Floats:
+    """How far off, relatively, another program may be by working in the metric's own terms.
+
+    Programs take the Earth's radius as 6371 or 6371.009 km, and angles in float32 are good to about 4 metres.
+    """
+    if metric != "haversine":
+        return np.zeros(len(chords))
+    return np.minimum(2e-6 + 0.004 * is_float32 / np.maximum(chords, 1e-9), 1e-2)
+
+
+def sums_in_float32(metric: Metric, is_float32: bool) -> bool:
+    """Whether another program may sum the products of the coordinates in float32. Points on the Earth are float64."""
+    return is_float32 and metric != "haversine"
 
 
 def placed(metric: Metric, values: Points, names: list[str], row_name: Callable[[int], str]) -> Points:

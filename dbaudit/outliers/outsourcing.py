@@ -15,7 +15,17 @@ from dbaudit.io.selection import Names
 from dbaudit.io.sources import Connection, PathLike, Source
 from dbaudit.ledger.job import Job, fresh_ledger
 from dbaudit.ledger.new_job import NewJob
-from dbaudit.outliers import coordinates, decoys, definitions, identities, plans, point_sources, points, snapshots
+from dbaudit.outliers import (
+    coordinates,
+    decoys,
+    definitions,
+    identities,
+    metrics,
+    plans,
+    point_sources,
+    points,
+    snapshots,
+)
 from dbaudit.outliers.definitions import Definition
 from dbaudit.outliers.layout import Features, PointChoices
 from dbaudit.outliers.plans import OutlierJob, OutlierPlan
@@ -127,7 +137,9 @@ def _described(job: Job[OutlierPlan], data: PointSource, metric: Metric, has_ref
     extra = [name for name in (group, flag) if name]
     names = [f"{name} (value)" if name.lower() in (*extra, "score") else name for name in sent.names] + extra
     kinds = ["FLOAT" if is_narrow else "DOUBLE"] * len(data.owners) + ["BIGINT"] * len(extra)
-    sent = sent.but(names=names, types=kinds, owners=data.owners, is_float32=data.is_float32)
+    sent = sent.but(
+        names=names, types=kinds, owners=data.owners, is_float32=metrics.sums_in_float32(metric, data.is_float32)
+    )
     columns = plans.Columns(layout.columns, [types[name] for name in layout.columns])
     return job.with_plan(
         columns=columns, coordinates=sent, group_column=group, reference_column=flag, groups_made_by=layout.by

@@ -113,6 +113,7 @@ HOSTILE = {
 
 
 @pytest.mark.parametrize("name", HOSTILE)
+@pytest.mark.thorough
 def test_a_hostile_answer_is_refused(jobs, name):
     write, cause = HOSTILE[name]
     write(Path(name))
@@ -123,6 +124,7 @@ def test_a_hostile_answer_is_refused(jobs, name):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")
 @pytest.mark.parametrize("name", ["bomb.csv.gz", "text.parquet"])
+@pytest.mark.thorough
 def test_a_bomb_stays_under_the_memory_cap(name):
     HOSTILE[name][0](Path(name))
     code = (
@@ -237,6 +239,7 @@ def test_any_request_is_answered_or_refused(jobs, job, data):
         ("request.json", sparse, "1 MiB"),
     ],
 )
+@pytest.mark.thorough
 def test_a_hostile_folder_is_refused(jobs, name, change, cause):
     shutil.copytree(jobs[0] / "rows", "job")
     Path("job", name).unlink()

@@ -210,6 +210,7 @@ def accepted(check, source, result, kind, folder, **options):
 @pytest.mark.parametrize("kind", VALUES, ids=str)
 @settings(max_examples=5)
 @given(st.data(), OUTPUTS, st.booleans())
+@pytest.mark.thorough
 def test_any_saved_outliers_are_accepted_until_a_row_changes(tmp_path_factory, kind, data, output, in_two_parts):
     ids = pa.array(data.draw(st.lists(VALUES[kind], min_size=5, max_size=5, unique=True)), kind)
     source = pa.table({"id": ids, "part": [1] * 5, "x": [0, 0, 10, 20, 30]})
@@ -223,6 +224,7 @@ def test_any_saved_outliers_are_accepted_until_a_row_changes(tmp_path_factory, k
 @pytest.mark.parametrize("kind", VALUES, ids=str)
 @settings(max_examples=4)
 @given(st.data(), OUTPUTS, st.sampled_from([dbaudit.itemsets, dbaudit.rules]))
+@pytest.mark.thorough
 def test_any_saved_itemsets_or_rules_are_accepted_until_a_row_changes(tmp_path_factory, kind, data, output, subject):
     items = pa.array(data.draw(st.lists(VALUES[kind], min_size=3, max_size=3, unique=True)), kind)
     source = pa.table({"basket": [1, 1, 2, 2, 3, 3], "item": items.take([0, 1, 0, 1, 0, 2])})

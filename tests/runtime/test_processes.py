@@ -22,6 +22,7 @@ def python(code, *arguments, **options):
 
 
 @posix
+@pytest.mark.thorough
 def test_a_forked_child_can_do_a_whole_job_and_exit_and_so_can_its_parent():
     code = """
 import dbaudit, os, sys
@@ -41,6 +42,7 @@ job("after")
 
 
 @posix
+@pytest.mark.thorough
 def test_a_forked_child_waits_for_no_lock_of_its_parents_and_keeps_out_of_its_database():
     code = """
 import dbaudit, duckdb, os, pyarrow, signal, threading
@@ -84,6 +86,7 @@ def test_a_command_whose_reader_has_gone_ends_with_its_own_status(command, statu
     assert done.returncode == status
 
 
+@pytest.mark.thorough
 def test_a_cached_kernel_is_compiled_again_when_a_step_in_another_file_changes():
     shutil.copytree(Path(dbaudit.__file__).parent, "dbaudit", ignore=shutil.ignore_patterns("__pycache__"))
     kernels = Path("dbaudit/outliers/kernels")

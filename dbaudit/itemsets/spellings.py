@@ -1,23 +1,15 @@
 """When two spellings are one item, and when they only look it."""
 
 import logging
-import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbaudit import formulas
-from dbaudit.io import columns, texts
+from dbaudit.io import lookalikes, texts
+from dbaudit.io.lookalikes import composed
 from dbaudit.runtime.arrays import Bools, Int32s
-
-
-def composed(items: pa.Array) -> pa.Array:
-    """Distinct items in Unicode's composed form. An é may be one character, or an e followed by an accent."""
-    if not columns.is_text(items.type) or pc.all(pc.string_is_ascii(items), min_count=0).as_py():
-        return items
-    return pa.array([item and unicodedata.normalize("NFC", item) for item in items.to_pylist()], items.type)
 
 
 def names_of(distinct: pa.Array, ignored: Sequence[str], composing: bool = True) -> pa.Array:
@@ -47,12 +39,4 @@ def _is_ignored(items: pa.Array, ignored: Sequence[str]) -> Bools:
 
 
 def mention_lookalikes(items: pa.Array) -> None:
-    """Distinct items that differ only by case or spaces may be one that was mistyped, or two product codes."""
-    if columns.is_text(items.type):
-        keys = formulas.lookalike_key(items)
-        if len(pc.unique(keys)) < len(keys):
-            alike = items.filter(pc.equal(keys, pc.value_counts(keys).sort("descending", by="counts")[0]["values"]))
-            logging.getLogger("dbaudit").warning(
-                "%.80r and %.80r differ only by case or spaces, and count apart; `itemsets profile` finds such items",
-                *alike[:2].to_pylist(),
-            )
+    lookalikes.mention(items, "`itemsets profile` finds such items")

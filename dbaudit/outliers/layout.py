@@ -9,11 +9,12 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dbaudit.choices import Metric, Nulls, Scale
 from dbaudit.errors import InputError, NoRows
 from dbaudit.io import columns as io_columns
-from dbaudit.io import gaps, marks, selection, sources
+from dbaudit.io import gaps, lookalikes, marks, selection, sources
 from dbaudit.io.selection import Names, RowChoices, Rows, Selection
 from dbaudit.outliers import vectors
 
@@ -165,9 +166,7 @@ def read(source: sources.Source, choices: PointChoices, con: sources.Connection 
         typed["row"] = np.arange(1, table.num_rows + 1) if rows.lines is None else rows.lines
     typed |= {name: io_columns.carried(table[name]) for name in layout.kept if io_columns.untyped(table)}
     typed |= {
-        name: io_columns.labels(table, name)
-        for name in (*layout.categories, *layout.by)
-        if name not in choices.features
+        name: _as_labels(table, name) for name in (*layout.categories, *layout.by) if name not in choices.features
     }
     typed |= {name: vectors.as_lists(table[name], name) for name in layout.vectors}
     columns = {
@@ -175,6 +174,16 @@ def read(source: sources.Source, choices: PointChoices, con: sources.Connection 
         for name in (*layout.names, *layout.vectors)
     }
     return Rows(pa.table(columns), rows.lines), layout
+
+
+def _as_labels(table: pa.Table, name: str) -> pa.ChunkedArray:
+    """A column of categories or groups. The Unicode forms of a text are one value, as they are one item."""
+    column = io_columns.labels(table, name)
+    if not io_columns.is_text(column.type):
+        return column
+    values = lookalikes.composed(distinct := pc.unique(column))
+    lookalikes.mention(pc.unique(values).drop_null(), f"a feature such as lower({name}) would merge them")
+    return column if values is distinct else pc.take(values, pc.index_in(column, distinct))
 
 
 def _evaluated(chosen: Selection, table: pa.Table, expressions: Sequence[str]) -> list[pa.ChunkedArray]:

@@ -481,3 +481,9 @@ def test_swapped_coordinates_and_row_numbers_as_lasting_ids_are_refused():
         )
     with pytest.raises(dbaudit.InputError, match="needs ids"):
         dbaudit.save(outliers.mine(POINTS, top=1), duckdb.connect(), job="j", only_new="row")
+
+
+def test_unicode_forms_are_one_group_and_another_case_is_mentioned(caplog):
+    table = LINE.assign(site=["caf\u00e9", "cafe\u0301", "caf\u00e9", "Caf\u00e9", None, None])
+    assert outliers.survey(table, by="site", **ONE)[1].not_audited == [3]
+    assert "differ only by case" in caplog.text

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Set
 import pyarrow as pa
 
 from dbaudit.errors import InputError
-from dbaudit.io import dialects, files, sources, texts, untrusted
-from dbaudit.itemsets import peer_formats, spellings
+from dbaudit.io import dialects, files, lookalikes, sources, texts, untrusted
+from dbaudit.itemsets import peer_formats
 from dbaudit.rules.hiding.secrets import Pattern, Secret
 
 _ARROW = re.compile(r'=>(?=(?:[^"]*"[^"]*")*[^"]*$)')  # outside quotes
@@ -60,7 +60,7 @@ def _given(sensitive: sources.Source, con: sources.Connection | None, known: set
 
 def read(sensitive: sources.Source, names: pa.Array, con: sources.Connection | None, option: str) -> list[Pattern]:
     """From a file of lines, a list of such lines, or a table of rules or of itemsets."""
-    spelt = spellings.composed(texts.of(names)).to_pylist()
+    spelt = lookalikes.composed(texts.of(names)).to_pylist()
     exact = {name: code for code, name in enumerate(spelt)}
     trimmed: dict[str, list[int]] = {}
     for code, name in enumerate(spelt):

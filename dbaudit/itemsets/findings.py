@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dbaudit.choices import Unit
 from dbaudit.constants import NO_CAP
 from dbaudit.database import queries, stages
 from dbaudit.errors import InputError, require_choice
@@ -59,7 +60,7 @@ def read_answer(
         source, table, con, rules, lambda: set(pc.utf8_trim_whitespace(spelt()).to_pylist()), room
     )
     if support_as is not None:
-        require_choice("--support-as", support_as, ("count", "fraction", "percent"))
+        require_choice("--support-as", support_as, get_args(Unit))
         answer = replace(answer, unit=support_as)
     if item_ids is not None:
         key = untrusted.read(item_ids, None, con, ["id", "item"], lambda: 1024 * len(data.names))

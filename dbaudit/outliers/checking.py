@@ -39,6 +39,8 @@ from dbaudit.runtime import engines
 from dbaudit.runtime.arrays import Ints
 from dbaudit.thresholds import Share
 
+_NAMED = "SELECT row_number, id::VARCHAR AS id, NULL::VARCHAR AS tag FROM points"
+
 
 @public("outliers check")
 def check(
@@ -152,7 +154,7 @@ def _by_counting(
         with stages.opened(extent=_extent(data, metric), listed=pa.table({"id": listed})) as stage:
             stage.put(points=_numbered(data, np.union1d(claimed, wrong)))
             stage.keep("returned", queries.call("_dbaudit_returned_ids", "points", "listed"))
-            stage.keep("sent", "SELECT row_number, 'real' AS kind, id::VARCHAR AS id, NULL::VARCHAR AS tag FROM points")
+            stage.keep("sent", f"SELECT *, 'real' AS kind FROM ({_NAMED})")
             stage.keep("test", f"SELECT unnest(_dbaudit_outlier_test({test})) FROM extent e")
             counting.recount(stage, counter, wrong, np.empty((0, 0)))
             findings, borderline, evidence = verdicts.judge(stage)
@@ -174,7 +176,7 @@ def _extent(data: point_sources.PointSource, metric: Metric) -> pa.Table:
 
 def _named(data: point_sources.PointSource, rows: Ints) -> pa.Table:
     with stages.opened(points=_numbered(data, rows)) as stage:
-        return stage.fetch("SELECT row_number, id::VARCHAR AS id, NULL::VARCHAR AS tag FROM points")
+        return stage.fetch(_NAMED)
 
 
 def _numbered(data: point_sources.PointSource, rows: Ints) -> pa.Table:

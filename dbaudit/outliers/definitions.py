@@ -36,11 +36,9 @@ class Radius(Record, tag="radius", tag_field="kind", frozen=True):
             raise InputError(f"--d must be a positive number, not {self.d!r}")
 
     def on(self, rows: int) -> "Radius":
-        """The definition for a table of so many rows."""
+        """The definition for a table of so many rows. Reading it has made sure that they outnumber `neighbours`."""
         if self.p is not None:
             return self.but(min_far=thresholds.at_least(Fraction(self.p), rows))
-        if self.neighbours is None or self.neighbours >= rows:
-            raise InputError(f"--neighbours must be under the number of rows, {rows:,}")
         return self.but(min_far=formulas.far_rows_needed(rows, self.neighbours))
 
     def far_rows(self, sizes: Ints, *, in_reference: bool) -> Ints:

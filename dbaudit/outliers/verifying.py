@@ -15,6 +15,7 @@ from dbaudit.ledger.tasks import Audit
 from dbaudit.outliers import claims, comparing, counting, explaining, matrices, scores, snapshots, tagging, verdicts
 from dbaudit.outliers.cases import Answer, Case, Faults
 from dbaudit.outliers.definitions import Radius, Top
+from dbaudit.outliers.plans import OutlierPlan
 from dbaudit.report.audit import Report, Scene
 from dbaudit.runtime.arrays import Ints
 
@@ -63,16 +64,17 @@ def _by_comparing(sent: snapshots.SentRows, given: pa.Table, audit: Audit) -> Re
         result = explaining.extended(
             result, explaining.in_space(space, outcome.outliers, plan.definition, plan.metric, plan.owners)
         )
-    facts = {
-        "rows": plan.rows,
-        "not_audited": head["dropped"],
-        "id_columns": head["ids"],
-        "is_float32": plan.coordinates.is_float32,
-    } | comparing.facts_of(case, outcome, bool(plan.group_column))
+    facts = _facts(plan, head) | comparing.facts_of(case, outcome, bool(plan.group_column))
     facts |= verdicts.columns_seen(given, list(filter(None, [*relevant.column_names, score, label])))
     report = verdicts.report("exact", 0.0, facts, outcome.findings, outcome.borderline, job.name, result)
     disputed = verdicts.for_provider(outcome.findings, outcome.evidence, 0)
     return replace(report, scene=comparing.scene_of(case, outcome, plan.owners), disputed=disputed)
+
+
+def _facts(plan: OutlierPlan, head: dict[str, Any]) -> dict[str, Any]:
+    """What the report of any outlier job says of its table."""
+    ids = {"not_audited": head["dropped"], "id_columns": head["ids"]}
+    return {"rows": plan.rows} | ids | {"is_float32": plan.coordinates.is_float32}
 
 
 def _altered(sent: snapshots.SentRows, answer: pa.Table) -> Faults:
@@ -114,13 +116,8 @@ def _by_counting(sent: snapshots.SentRows, radius: Radius, given: pa.Table, audi
             result, explaining.by_counting(counter, outliers, plan.rows, plan.metric, plan.owners)
         )
 
-    facts = {"rows": plan.rows, "d": radius.facts()["d"], "min_far": radius.min_far} | plan.decoys.facts()
-    facts |= {
-        "returned": returned.num_rows,
-        "not_audited": head["dropped"],
-        "id_columns": head["ids"],
-        "is_float32": plan.coordinates.is_float32,
-    }
+    facts = _facts(plan, head) | {"d": radius.facts()["d"], "min_far": radius.min_far} | plan.decoys.facts()
+    facts["returned"] = returned.num_rows
     checked = [*answer.column_names, *filter(None, [label])]
     if returned["strict"].null_count or level == "decoys":  # It is then not all true or false, or it is trusted.
         checked = [name for name in checked if name != columns.find(given, "strict")]
